@@ -35,10 +35,10 @@ format: $(INSTALLED)
 	$(BIN)/ruff format .
 
 rehearse: $(INSTALLED) $(SAM_VENV)/.installed
-	python=$$(rehearsal/find-python $(SAM_VENV)) && \
-	  SAM_VENV=$(SAM_VENV) PYTHON313="$$python" $(BIN)/pytest rehearsal
+	python=$$(tests/rehearsal/find-python $(SAM_VENV)) && \
+	  SAM_VENV=$(SAM_VENV) PYTHON313="$$python" $(BIN)/pytest tests/rehearsal
 
-$(SAM_VENV)/.installed: rehearsal/requirements.txt
+$(SAM_VENV)/.installed: tests/rehearsal/requirements.txt
 	$(PYTHON) -m venv $(SAM_VENV)
 	$(SAM_VENV)/bin/pip install --quiet --disable-pip-version-check --requirement $<
 	@touch $@

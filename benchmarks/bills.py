@@ -8,7 +8,7 @@ from benchmarks.cost import DAY, Mirror, dollars_for, monthly
 from benchmarks.counts import Counts, Work, count
 from benchmarks.figures import Figure
 from benchmarks.processes import CHECKOUT
-from syncline_sandbox.stack.template import Template
+from syncline_tools.stack.template import Template
 
 _MIRRORS = {
     "10,000": Mirror(10**4),

@@ -7,9 +7,9 @@ from statistics import median_high
 from benchmarks.figures import Figure
 from benchmarks.tools import Dlt, Syncline
 from benchmarks.workload import fill
-from syncline_sandbox.fakes.qiqiao import FakeQiqiao
-from syncline_sandbox.fakes.qiqiao_forms import Form
-from syncline_sandbox.fakes.server import Request
+from syncline_tools.fakes.qiqiao import FakeQiqiao
+from syncline_tools.fakes.qiqiao_forms import Form
+from syncline_tools.fakes.server import Request
 
 _ROWS = 3_000
 _EDITS_A_CALL = 3

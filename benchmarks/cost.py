@@ -8,7 +8,7 @@ from cronsim import CronSim
 from benchmarks.counts import PULL_MINUTES, Counts, Work
 from syncline.base.exactjson import JsonObject
 from syncline.domain.due import RECONCILE_INTERVAL
-from syncline_sandbox.stack.template import Template
+from syncline_tools.stack.template import Template
 
 DAY = 86400
 MONTH = 30 * DAY

@@ -9,12 +9,12 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.workload import FORM, PAGE_SIZE, fill, write_project
 from syncline.store.aws import Names
-from syncline_sandbox.aws import as_wire, service_of
-from syncline_sandbox.aws.limits import item_size
-from syncline_sandbox.aws.meter import Meter
-from syncline_sandbox.clock import ManualClock
-from syncline_sandbox.fakes.qiqiao import FakeQiqiao
-from syncline_sandbox.stack import LocalStack
+from syncline_tools.aws import as_wire, service_of
+from syncline_tools.aws.limits import item_size
+from syncline_tools.aws.meter import Meter
+from syncline_tools.clock import ManualClock
+from syncline_tools.fakes.qiqiao import FakeQiqiao
+from syncline_tools.stack import LocalStack
 
 PULL_MINUTES = 4
 _BYTES_BESIDE_AN_ITEM = 100  # DynamoDB bills these for its own index

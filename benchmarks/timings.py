@@ -11,8 +11,8 @@ from benchmarks.processes import CHECKOUT, Usage, timed
 from benchmarks.tools import Dlt, Syncline
 from benchmarks.workload import FIND, FORM, NO_LIMIT, fill
 from syncline.base.exactjson import JsonObject
-from syncline_sandbox.fakes.qiqiao import FakeQiqiao
-from syncline_sandbox.fakes.shop import FakeShop
+from syncline_tools.fakes.qiqiao import FakeQiqiao
+from syncline_tools.fakes.shop import FakeShop
 
 LATENCY = 0.2
 CONCURRENCY = 8

@@ -12,8 +12,8 @@ import requests
 from benchmarks.processes import BENCH_BIN, Usage, moto_server, timed
 from benchmarks.workload import FORM, NO_LIMIT, PAGE_SIZE, write_project
 from syncline.base.exactjson import JsonObject
-from syncline_sandbox.aws import CREDENTIALS
-from syncline_sandbox.fakes.qiqiao import FakeQiqiao
+from syncline_tools.aws import CREDENTIALS
+from syncline_tools.fakes.qiqiao import FakeQiqiao
 
 
 class Syncline(ExitStack):

@@ -7,8 +7,8 @@ from pathlib import Path
 import yaml
 
 from syncline.base.exactjson import JsonObject
-from syncline_sandbox.fakes.qiqiao import FakeQiqiao
-from syncline_sandbox.fakes.qiqiao_forms import Form
+from syncline_tools.fakes.qiqiao import FakeQiqiao
+from syncline_tools.fakes.qiqiao_forms import Form
 
 FORM = "customers"
 PAGE_SIZE = 100

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from syncline_sandbox.aws import CREDENTIALS
+from syncline_tools.aws import CREDENTIALS
 from tests.support.world import World
 
 # Nothing in a test may reach a real account, whatever the machine is set up for.

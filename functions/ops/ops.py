@@ -1,5 +1,5 @@
 """The ops function. It takes {"command": …, "strategy": …}, or a tick for the health check."""
 
-from syncline.lambdas.ops import handler
+from syncline.handlers.ops import handler
 
 __all__ = ["handler"]

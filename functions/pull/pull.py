@@ -1,5 +1,5 @@
 """The pull function. It takes the schedule's tick, or {"strategy": …} to run that one now."""
 
-from syncline.lambdas.stage import stage_handler
+from syncline.handlers.stage import stage_handler
 
 handler = stage_handler("pull")

@@ -7,9 +7,9 @@ import pytest
 import yaml
 
 from syncline.base import exactjson
-from syncline.domain.records import Head, Record
-from syncline.lambdas import api
-from syncline.lambdas.wiring import Deployment, running_as
+from syncline.domain.records import Record, RecordMeta
+from syncline.handlers import api
+from syncline.handlers.wiring import Deployment, running_as
 
 CHECKOUT = Path(__file__).parents[2]
 OPENAPI = yaml.safe_load((CHECKOUT / "docs/openapi.yaml").read_text("utf-8"))
@@ -80,7 +80,7 @@ class Client:
 
     def store(self, records, number=None, deleted=False, strategy="customers"):
         mirror = self.world.store.mirror(strategy)
-        heads = {key: Head(key, number, "digest", deleted=deleted) for key in records}
+        heads = {key: RecordMeta(key, number, "digest", deleted=deleted) for key in records}
         mirror.write([Record(heads[k], data) for k, data in records.items()], mirror.heads(records))
         mirror.journal.append(list(records))
 

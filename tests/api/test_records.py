@@ -6,10 +6,10 @@ import pytest
 
 from syncline.base import exactjson
 from syncline.base.limits import NOTES_BYTES, RECORD_BYTES
-from syncline.lambdas import api_pages
-from syncline_sandbox.aws import operation_of
-from syncline_sandbox.stack.template import Template
-from syncline_sandbox.starter import template_path
+from syncline.handlers import api_pages
+from syncline_tools.aws import operation_of
+from syncline_tools.stack.template import Template
+from syncline_tools.starter import template_path
 
 
 def ids(pages):
@@ -140,7 +140,7 @@ def test_it_only_reads_and_only_the_mirror_table(client, world):
 
 
 def test_it_starts_without_the_libraries_of_the_stages():
-    code = "import sys, syncline.lambdas.api; print(*sys.modules)"
+    code = "import sys, syncline.handlers.api; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"pydantic", "jinja2", "requests", "syncline.hooks"} & set(loaded)
 

@@ -5,7 +5,7 @@ import pytest
 from benchmarks.bills import write_units
 from benchmarks.cost import DAY, Mirror, dollars_for, monthly
 from benchmarks.counts import Counts, Work, count
-from syncline_sandbox.stack.template import Template
+from syncline_tools.stack.template import Template
 from tests.support.world import CHECKOUT
 
 NOTHING = Counts(*(Work() for _ in fields(Counts)))

@@ -3,7 +3,7 @@ from typing import NamedTuple
 import pytest
 
 from syncline.base import exactjson
-from syncline.cli.program import run
+from syncline_tools.cli.program import run
 
 
 class Ran(NamedTuple):

@@ -5,10 +5,10 @@ import textwrap
 
 import pytest
 
-from syncline_sandbox.clock import ManualClock
-from syncline_sandbox.isolation import copy_edited
-from syncline_sandbox.sandbox import opened
-from syncline_sandbox.starter import shipped_project
+from syncline_tools.clock import ManualClock
+from syncline_tools.isolation import copy_edited
+from syncline_tools.sandbox import opened
+from syncline_tools.starter import shipped_project
 from tests.support.world import CHECKOUT
 
 ORDERS = "layers/config/strategies/orders.yaml"

@@ -6,8 +6,8 @@ from decimal import Decimal
 import pytest
 from rich.cells import cell_len
 
-from syncline.cli.spreadsheet import cell
-from syncline.ops.catalog import COMMANDS
+from syncline.commands.catalog import COMMANDS
+from syncline_tools.cli.spreadsheet import cell
 from tests.support.operating import add_orders
 from tests.support.strategies import customers, orders
 

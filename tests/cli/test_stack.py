@@ -2,8 +2,8 @@ from decimal import Decimal
 
 import pytest
 
-from syncline_sandbox.fakes.server import Response
-from syncline_sandbox.stack import FunctionError, LocalStack
+from syncline_tools.fakes.server import Response
+from syncline_tools.stack import FunctionError, LocalStack
 from tests.support.operating import add_orders
 from tests.support.strategies import customers, orders
 

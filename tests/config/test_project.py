@@ -1,7 +1,7 @@
 import pytest
 
 from syncline.base.errors import ConfigError, UsageError
-from syncline.base.redaction import scrub
+from syncline.base.redaction import redact
 
 NEW_YEAR = 1_767_196_800  # 2026-01-01 in Shanghai
 
@@ -90,13 +90,13 @@ def test_credentials_are_masked_wherever_they_were_written(folder):
     project = folder.load()
     assert project.connection("shop", {"SHOP_TOKEN": "from-the-secret"}).timeout == 120
     assert "written-in" not in repr(project.connection("erp", {}))
-    assert scrub("from-the-secret literal-header-key written-in-the-file") == "*** *** ***"
+    assert redact("from-the-secret literal-header-key written-in-the-file") == "*** *** ***"
 
 
 def test_a_secret_that_a_request_carries_is_masked(folder):
     folder.edit("出库", "record.FBillNo", "secret.SIGN")
     folder.load().connection("erp", {"SIGN": "in-a-request", "HOME": "not-a-secret"})
-    assert scrub("in-a-request not-a-secret") == "*** not-a-secret"
+    assert redact("in-a-request not-a-secret") == "*** not-a-secret"
 
 
 def test_an_unused_connection_needs_no_values(folder):

@@ -9,15 +9,20 @@ from decimal import Decimal
 import pytest
 
 from syncline.base import exactjson
-from syncline.base.errors import OutOfTime, Refused, Throttled, Unavailable
+from syncline.base.errors import (
+    DeadlineExceededError,
+    RejectedError,
+    ThrottledError,
+    TransientError,
+)
 from syncline.config.strategies import SourceSpec, TargetSpec
-from syncline.domain.reading import PageRef, RowFacts
+from syncline.domain.reading import PageRef, RowMetadata
 from syncline.domain.sending import Document, Verdict
-from syncline_sandbox.clock import ManualClock
-from syncline_sandbox.fakes.kingdee import FakeKingdee
-from syncline_sandbox.fakes.qiqiao import FakeQiqiao
-from syncline_sandbox.fakes.shop import FakeShop
-from syncline_sandbox.fakes.wangdiantong import FakeWangdiantong
+from syncline_tools.clock import ManualClock
+from syncline_tools.fakes.kingdee import FakeKingdee
+from syncline_tools.fakes.qiqiao import FakeQiqiao
+from syncline_tools.fakes.shop import FakeShop
+from syncline_tools.fakes.wangdiantong import FakeWangdiantong
 from tests.support.links import RENDERER, connector_for
 
 EXACT = {"FBig": 9007199254740993, "FSum": Decimal("12345678901234567.89"), "FName": "晨光 '&\"😀"}
@@ -159,7 +164,7 @@ def test_paging_gives_every_row_once_and_exactly_also_from_several_threads(syste
     path = source_of(system, connector).system_id or "id"
     with ThreadPoolExecutor(3) as pool:
         for rows in pool.map(lambda _: read(system, connector), range(3)):
-            assert sorted(str(exactjson.dig(row, path)) for row in rows) == sorted(ids)
+            assert sorted(str(exactjson.get_path(row, path)) for row in rows) == sorted(ids)
             assert all(EXACT.items() <= system.fields(row).items() for row in rows)
 
 
@@ -177,11 +182,11 @@ def test_a_read_outlasts_a_passing_fault(system, fake, fault):
 @pytest.mark.parametrize(
     ("fault", "error"),
     [
-        ({"status": 503}, Unavailable),
-        ({"status": 429}, Throttled),
-        ({"status": 404}, (Refused, Unavailable)),
-        ({"body": b"<html>Please sign in</html>"}, (Refused, Unavailable)),
-        ({"body": {}}, (Refused, Unavailable)),
+        ({"status": 503}, TransientError),
+        ({"status": 429}, ThrottledError),
+        ({"status": 404}, (RejectedError, TransientError)),
+        ({"body": b"<html>Please sign in</html>"}, (RejectedError, TransientError)),
+        ({"body": {}}, (RejectedError, TransientError)),
     ],
 )
 def test_a_lasting_fault_is_never_an_empty_list(system, fake, fault, error):
@@ -194,7 +199,7 @@ def test_a_lasting_fault_is_never_an_empty_list(system, fake, fault, error):
 
 @sources
 def test_a_wrong_login_is_an_error_that_shows_no_credential(system, fake, caplog):
-    with caplog.at_level(logging.INFO), pytest.raises((Refused, Unavailable)) as caught:
+    with caplog.at_level(logging.INFO), pytest.raises((RejectedError, TransientError)) as caught:
         read(system, connector_for(fake, **system.wrong_login))
     assert WRONG not in str(caught.value) + caplog.text
 
@@ -205,14 +210,14 @@ def test_calls_keep_to_the_rate_and_to_the_deadline(system, fake):
         system.add(fake, EXACT)
     read(system, connector_for(fake, rate=2))
     assert fake.calls[-1].at - fake.calls[0].at >= (len(fake.calls) - 1) / 2
-    with pytest.raises(OutOfTime):
+    with pytest.raises(DeadlineExceededError):
         read(system, connector_for(fake, rate=0.1, seconds=15))
 
 
 @sources
 @pytest.mark.parametrize("row", [None, [], "x", {}, {"modified": [], "FModifyDate": 1}])
 def test_facts_never_raise(system, fake, row):
-    assert source_of(system, connector_for(fake)).facts(row) == RowFacts()
+    assert source_of(system, connector_for(fake)).facts(row) == RowMetadata()
 
 
 @among("qiqiao", "kingdee", "wangdiantong")
@@ -223,7 +228,7 @@ def test_a_record_is_gone_only_on_a_clear_answer(system, fake):
     assert source.exists(record_id, row, {})
     for fault in {"status": 500}, {"body": {}}, {"body": b"maintenance"}:
         fake.fail(times=None, **fault)
-        with pytest.raises((Refused, Unavailable)):
+        with pytest.raises((RejectedError, TransientError)):
             source.exists(record_id, row, {})
         fake.heal()
     system.delete(fake, row)
@@ -263,12 +268,12 @@ def test_a_write_in_doubt_is_not_repeated_and_find_settles_it(system, fake, faul
 
 @targets
 def test_a_write_raises_only_where_nothing_changed(system, fake):
-    with fake.unreachable(), pytest.raises(Unavailable):
+    with fake.unreachable(), pytest.raises(TransientError):
         target_of(system, connector_for(fake)).create(ORDER)
-    with pytest.raises(Unavailable):
+    with pytest.raises(TransientError):
         target_of(system, connector_for(fake, **system.wrong_login)).create(ORDER)
     fake.fail(when=system.is_write, status=429)
-    with pytest.raises(Throttled):
+    with pytest.raises(ThrottledError):
         target_of(system, connector_for(fake)).create(ORDER)
     assert system.stored(fake) == []
 
@@ -281,6 +286,6 @@ def test_a_failed_find_is_no_answer(system, fake, fault):
     fake.fail(times=None, **fault)
     try:
         answered = find(target).ok
-    except Unavailable:
+    except TransientError:
         answered = False
     assert not answered

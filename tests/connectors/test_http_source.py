@@ -1,10 +1,10 @@
 import pytest
 
-from syncline.base.errors import ConfigError, Refused
+from syncline.base.errors import ConfigError, RejectedError
 from syncline.config.strategies import SourceSpec
-from syncline.domain.reading import PageRef, RowFacts
-from syncline_sandbox.clock import ManualClock
-from syncline_sandbox.fakes.shop import FakeShop
+from syncline.domain.reading import PageRef, RowMetadata
+from syncline_tools.clock import ManualClock
+from syncline_tools.fakes.shop import FakeShop
 from tests.support.links import RENDERER, connector_for
 
 BY_PAGE = {"page": "pageNo", "size": "pageSize", "total": "total"}
@@ -85,7 +85,7 @@ def test_a_reply_that_proves_nothing_is_an_error(shop, fault, words):
 
 
 def test_a_missing_list_is_not_an_empty_one(shop):
-    with pytest.raises(Refused, match="no list at data"):
+    with pytest.raises(RejectedError, match="no list at data"):
         source_on(shop).rows({"data": None})
 
 
@@ -109,9 +109,11 @@ def test_placeholders_are_taken_out_of_the_query(shop):
 )
 def test_times_are_read_in_every_usual_spelling(shop, time):
     facts = source_on(shop, modified="at.edit", created="born").facts
-    expected = RowFacts("001772416800000", {"at.edit": 1772416800, "born": 1772416800}, 1772416800)
+    expected = RowMetadata(
+        "001772416800000", {"at.edit": 1772416800, "born": 1772416800}, 1772416800
+    )
     assert facts({"at": {"edit": time}, "born": time}) == expected
-    assert facts({"born": "0000-00-00 00:00:00"}) == facts(None) == RowFacts()
+    assert facts({"born": "0000-00-00 00:00:00"}) == facts(None) == RowMetadata()
 
 
 def test_a_header_that_cannot_be_sent_is_named_without_its_value(shop):

@@ -6,8 +6,8 @@ import pytest
 from syncline.base.errors import SynclineError, TemplateError
 from syncline.config.strategies import TargetSpec
 from syncline.domain.sending import Document, Verdict
-from syncline_sandbox.clock import ManualClock
-from syncline_sandbox.fakes.shop import FakeShop
+from syncline_tools.clock import ManualClock
+from syncline_tools.fakes.shop import FakeShop
 from tests.support.links import RENDERER, connector_for
 
 ORDER = Document("job-1", {"no": "SO&1", "paid": Decimal("0.3"), "buyer": 10**18 + 1}, {})

@@ -4,12 +4,12 @@ from decimal import Decimal
 
 import pytest
 
-from syncline.base.errors import ConfigError, Refused, Throttled, Unavailable
-from syncline.base.redaction import scrub
+from syncline.base.errors import ConfigError, RejectedError, ThrottledError, TransientError
+from syncline.base.redaction import redact
 from syncline.config.strategies import SourceSpec
-from syncline.domain.reading import PageRef, RowFacts
-from syncline_sandbox.clock import ManualClock
-from syncline_sandbox.fakes.kingdee import CRASH, FakeKingdee, refusal
+from syncline.domain.reading import PageRef, RowMetadata
+from syncline_tools.clock import ManualClock
+from syncline_tools.fakes.kingdee import CRASH, FakeKingdee, refusal
 from tests.support.links import RENDERER, MemoryShared, connector_for
 
 QUERY = ".ExecuteBillQuery."
@@ -152,7 +152,7 @@ def test_mistakes_in_a_strategy_are_named(erp, orders):
     reply = ask(source_of(erp, fields=["FNope"]))
     assert "fnope的字段不存在" in str(reply.error)
     assert reply.body["Result"]["ResponseStatus"]["MsgCode"] == 9
-    with pytest.raises(Refused, match="from `fields` to `lines`"):
+    with pytest.raises(RejectedError, match="from `fields` to `lines`"):
         read(source_of(erp, fields=["FMaterialId.FNumber"]))
     with pytest.raises(ConfigError, match="must be text"):
         read(source_of(erp), {"FilterString": [{"FieldName": "FID"}]})
@@ -160,7 +160,7 @@ def test_mistakes_in_a_strategy_are_named(erp, orders):
 
 def test_a_server_that_repeats_a_page_ends_in_an_error(erp):
     erp.fail(path=QUERY, body=[[1, "SO"]], times=None)
-    with pytest.raises(Refused, match="did not go on"):
+    with pytest.raises(RejectedError, match="did not go on"):
         read(source_of(erp))
 
 
@@ -170,7 +170,7 @@ def test_facts_come_from_the_dates_among_the_fields(erp):
     assert older.stamps == {"FModifyDate": 1_772_416_800, "FCreateDate": 1_772_413_200}
     assert older.created == 1_772_413_200
     assert older.version < facts({"FModifyDate": "2026-03-02T10:00:00.5"}).version
-    assert facts({"FModifyDate": "0001-01-01T00:00:00", "FCreateDate": None}) == RowFacts()
+    assert facts({"FModifyDate": "0001-01-01T00:00:00", "FCreateDate": None}) == RowMetadata()
 
 
 def test_an_id_is_data_in_a_filter(erp, orders):
@@ -185,18 +185,18 @@ def test_a_lost_session_is_renewed_once_and_shared(erp):
     for _ in range(2):
         assert read(source_of(erp, connector_for(erp, shared))) == []
     assert erp.operations.count("LoginByAppSecret") == 2
-    assert scrub(erp.issued) == ["***", "***"]
+    assert redact(erp.issued) == ["***", "***"]
 
 
 def test_a_session_that_is_lost_at_once_is_a_refused_login(erp):
     erp.fail(path=QUERY, body=refusal(1, "会话信息已丢失", of_query=True), times=None)
-    with pytest.raises(Unavailable, match="refused the login"):
+    with pytest.raises(TransientError, match="refused the login"):
         read(source_of(erp))
     assert erp.operations.count("LoginByAppSecret") == 2
 
 
 def test_a_wrong_secret_is_reported_and_not_shown(erp):
-    with pytest.raises(Unavailable, match=r"应用密钥\*\*\*错误"):
+    with pytest.raises(TransientError, match=r"应用密钥\*\*\*错误"):
         read(source_of(erp, connector_for(erp, app_secret="wrong-kingdee-secret")))
 
 
@@ -222,5 +222,5 @@ def test_the_call_limit_and_a_crash_are_outwaited_then_reported(erp):
     assert "response_error" in str(ask(source).error)
     erp.heal()
     erp.fail(path=QUERY, body=limit, times=None)
-    with pytest.raises(Throttled):
+    with pytest.raises(ThrottledError):
         read(source)

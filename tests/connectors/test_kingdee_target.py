@@ -5,17 +5,17 @@ import pytest
 
 from syncline.base.errors import (
     HookError,
-    Refused,
+    RejectedError,
     SynclineError,
     TemplateError,
-    Throttled,
-    Unavailable,
+    ThrottledError,
+    TransientError,
 )
 from syncline.config.strategies import TargetSpec
 from syncline.domain.sending import Document, Verdict
 from syncline.testing import Job, run_hook
-from syncline_sandbox.clock import ManualClock
-from syncline_sandbox.fakes.kingdee import CRASH, FakeKingdee, refusal
+from syncline_tools.clock import ManualClock
+from syncline_tools.fakes.kingdee import CRASH, FakeKingdee, refusal
 from tests.support.links import RENDERER, connector_for
 
 HOOKS = Path(__file__).parents[2] / "hooks"
@@ -90,7 +90,7 @@ def test_any_number_is_found_again_and_finds_nothing_else(erp, bills, number):
 
 def test_several_documents_with_the_number_are_no_answer(erp, bills):
     ids = [bills.add({"FBillNo": "OUT-1"}) for _ in range(2)]
-    with pytest.raises(Refused, match=f"{ids[0]}, {ids[1]}"):
+    with pytest.raises(RejectedError, match=f"{ids[0]}, {ids[1]}"):
         target_of(erp).find("OUT-1", bill())
 
 
@@ -131,7 +131,7 @@ def test_the_hook_tells_a_refused_un_audit_from_an_outage(erp, bills):
         with pytest.raises(HookError, match=words):
             un_audit_first(target, receipt)
     erp.fail(path=".UnAudit.", status=502)
-    with pytest.raises(Unavailable):
+    with pytest.raises(TransientError):
         un_audit_first(target, receipt)
 
 
@@ -139,7 +139,7 @@ def test_a_hooks_lost_save_is_no_outage_since_a_second_would_make_a_twin(erp):
     erp.fail(path=".Save.", drop=True, after=True)
     with pytest.raises(SynclineError, match="may have taken effect") as caught:
         target_of(erp).invoke("Save", {"Model": bill().request})
-    assert not isinstance(caught.value, Unavailable)
+    assert not isinstance(caught.value, TransientError)
 
 
 @pytest.mark.parametrize(
@@ -194,7 +194,7 @@ def test_a_lost_session_repeats_the_save_and_the_call_limit_throttles(erp, bills
     assert target.create(bill()).ok
     assert len(bills.documents) == 1
     erp.fail(path=".Save.", body=refusal(14, "调用超限"))
-    with pytest.raises(Throttled):
+    with pytest.raises(ThrottledError):
         target.create(bill())
 
 
@@ -229,7 +229,7 @@ def test_invoke_is_an_operation_on_the_form_in_any_letter_case(erp, bills):
     assert target.invoke("executebillquery", {"FieldKeys": "FID,FBillNo"}) == [[own_id, "OUT-1"]]
     assert target.invoke("VIEW", {"Number": "OUT-1"})["Result"]["Result"]["ID"] == own_id
     assert target.invoke("unAudit", {"Ids": own_id})["Result"]["ResponseStatus"]["MsgCode"] == 11
-    with pytest.raises(Refused, match="needs the document's internal id"):
+    with pytest.raises(RejectedError, match="needs the document's internal id"):
         target.invoke("Status", None)
     only_reads = connector_for(erp).only_reads
     assert [only_reads(api) for api in ("view", "Status", "Audit")] == [True, True, False]

@@ -2,9 +2,9 @@ from itertools import pairwise
 
 import pytest
 
-from syncline.base.errors import OutOfTime, Throttled
-from syncline.connectors.pacing import Pacer
-from syncline_sandbox.clock import ManualClock
+from syncline.base.errors import DeadlineExceededError, ThrottledError
+from syncline.connectors.rate_limit import RateLimiter
+from syncline_tools.clock import ManualClock
 from tests.support.links import MemoryShared, link_for
 
 
@@ -30,7 +30,7 @@ def closest(times):
 def test_uses_nine_tenths_of_the_rate_for_about_one_reservation_a_second(rate, latency):
     clock = Oversleeping()
     shared = MemoryShared(clock, latency)
-    times = starts(clock, [Pacer("erp", "erp", rate, link_for(clock, shared))], 400)
+    times = starts(clock, [RateLimiter("erp", "erp", rate, link_for(clock, shared))], 400)
     seconds = times[-1] - times[0]
     assert closest(times) > 1 / rate
     assert 399 / seconds > 0.9 * rate
@@ -40,13 +40,13 @@ def test_uses_nine_tenths_of_the_rate_for_about_one_reservation_a_second(rate, l
 def test_two_invocations_keep_to_one_rate():
     clock = ManualClock()
     shared = MemoryShared(clock, latency=0.01)
-    pacers = [Pacer("erp", "erp", 5, link_for(clock, shared)) for _ in range(2)]
+    pacers = [RateLimiter("erp", "erp", 5, link_for(clock, shared)) for _ in range(2)]
     assert closest(starts(clock, pacers, 60)) > 0.2
 
 
 def test_calls_do_not_bunch_after_a_pause():
     clock = ManualClock()
-    pacer = Pacer("erp", "erp", 5, link_for(clock))
+    pacer = RateLimiter("erp", "erp", 5, link_for(clock))
     starts(clock, [pacer], 9)
     clock.advance(0.7)
     assert closest(starts(clock, [pacer], 9)) > 0.2
@@ -55,24 +55,24 @@ def test_calls_do_not_bunch_after_a_pause():
 def test_one_call_reserves_little_and_no_rate_reserves_nothing():
     clock = ManualClock()
     shared = MemoryShared(clock, latency=0.02)
-    starts(clock, [Pacer("erp", "erp", None, link_for(clock, shared))], 5)
+    starts(clock, [RateLimiter("erp", "erp", None, link_for(clock, shared))], 5)
     assert shared.reserved == []
-    Pacer("erp", "erp", 5, link_for(clock, shared)).wait()
+    RateLimiter("erp", "erp", 5, link_for(clock, shared)).wait()
     assert shared.reserved == [pytest.approx(0.26)]
 
 
 def test_slow_reservations_still_let_calls_through():
     clock = ManualClock()
     link = link_for(clock, MemoryShared(clock, latency=3), seconds=120)
-    assert closest(starts(clock, [Pacer("erp", "erp", 5, link)], 5)) > 0.2
+    assert closest(starts(clock, [RateLimiter("erp", "erp", 5, link)], 5)) > 0.2
 
 
 def test_a_wait_past_the_deadline_is_not_begun():
     clock = ManualClock()
-    pacer = Pacer("erp", "erp", 0.01, link_for(clock, seconds=10))
+    pacer = RateLimiter("erp", "erp", 0.01, link_for(clock, seconds=10))
     pacer.wait()
-    with pytest.raises(OutOfTime):
+    with pytest.raises(DeadlineExceededError):
         pacer.wait()
     pacer.hold(20)
-    with pytest.raises(Throttled):
+    with pytest.raises(ThrottledError):
         pacer.wait()

@@ -2,9 +2,9 @@
 
 import pytest
 
-from syncline_sandbox.clock import ManualClock
-from syncline_sandbox.fakes.qiqiao import FakeQiqiao
-from syncline_sandbox.fakes.server import Request
+from syncline_tools.clock import ManualClock
+from syncline_tools.fakes.qiqiao import FakeQiqiao
+from syncline_tools.fakes.server import Request
 
 WINDOW = "startTime=1000&endTime=3000"
 

@@ -4,12 +4,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from syncline.base.errors import ConfigError, Refused, Throttled, Unavailable
-from syncline.base.redaction import scrub
+from syncline.base.errors import ConfigError, RejectedError, ThrottledError, TransientError
+from syncline.base.redaction import redact
 from syncline.config.strategies import SourceSpec
-from syncline.domain.reading import PageRef, RowFacts
-from syncline_sandbox.clock import ManualClock
-from syncline_sandbox.fakes.qiqiao import BUSY, THROTTLED, FakeQiqiao
+from syncline.domain.reading import PageRef, RowMetadata
+from syncline_tools.clock import ManualClock
+from syncline_tools.fakes.qiqiao import BUSY, THROTTLED, FakeQiqiao
 from tests.support.links import RENDERER, MemoryShared, connector_for
 
 FORM = "/open/applications/{applicationId}/forms/{formModelId}"
@@ -117,7 +117,7 @@ def test_a_newer_shared_token_is_taken_before_logging_in(qiqiao):
 def test_other_credentials_do_not_get_the_token(qiqiao):
     shared = MemoryShared(qiqiao.clock)
     numbers(source_on(qiqiao, connector_for(qiqiao, shared)))
-    with pytest.raises(Unavailable, match="refused the login"):
+    with pytest.raises(TransientError, match="refused the login"):
         read(source_on(qiqiao, connector_for(qiqiao, shared, account="other")))
 
 
@@ -126,7 +126,7 @@ def test_a_token_that_keeps_ending_is_renewed_but_one_that_never_works_is_not(qi
     source = source_on(qiqiao)
     assert [numbers(source, PageRef(1, index)) for index in range(3)] == [[4], [3], [2]]
     qiqiao.switches.token_calls = 0
-    with pytest.raises(Unavailable, match="even a new token"):
+    with pytest.raises(TransientError, match="even a new token"):
         read(source)
     assert qiqiao.logins == 4
 
@@ -135,13 +135,13 @@ def test_secrets_and_tokens_show_nowhere(qiqiao, caplog):
     caplog.set_level(logging.DEBUG)
     numbers(source_on(qiqiao))
     wrong = "wrong/密钥+1"
-    with pytest.raises(Unavailable, match="corp_id") as refused:
+    with pytest.raises(TransientError, match="corp_id") as refused:
         read(source_on(qiqiao, connector_for(qiqiao, secret=wrong)))
     qiqiao.fail(path="qiqiao_token", drop=True, times=None)
-    with pytest.raises(Unavailable) as dropped:
+    with pytest.raises(TransientError) as dropped:
         read(source_on(qiqiao))
     tracebacks = [traceback.format_exception(raised.value) for raised in (refused, dropped)]
-    shown = str([tracebacks, caplog.text, scrub(qiqiao.issued)])
+    shown = str([tracebacks, caplog.text, redact(qiqiao.issued)])
     assert not [value for value in (qiqiao.secret, wrong, *qiqiao.issued) if value in shown]
 
 
@@ -150,11 +150,11 @@ def test_busy_and_throttled_replies_are_outwaited_and_then_reported(qiqiao):
     source = source_on(qiqiao, connector)
     qiqiao.fail(path="/open/", body=BUSY, times=7)
     failed = read(source)
-    assert (failed.body, type(failed.error)) == (BUSY, Unavailable)
+    assert (failed.body, type(failed.error)) == (BUSY, TransientError)
     assert len(numbers(source)) == 5
     assert not connector.line.throttled
     qiqiao.fail(body=THROTTLED, times=10)
-    with pytest.raises(Throttled, match="频率"):
+    with pytest.raises(ThrottledError, match="频率"):
         read(source)
     assert len(numbers(source)) == 5
     assert connector.line.throttled
@@ -174,7 +174,7 @@ def test_a_wrong_id_names_the_values_to_check(qiqiao, wrong):
     source = source_on(qiqiao, request=IDS | wrong)
     [(name, value)] = wrong.items()
     assert f"{name} {value}" in str(read(source, **wrong).error)
-    with pytest.raises(Refused):
+    with pytest.raises(RejectedError):
         source.exists("1", {}, IDS | wrong)
 
 
@@ -207,7 +207,7 @@ def test_a_deleted_record_is_gone(qiqiao, missing):
 def test_no_other_answer_means_gone(qiqiao, body):
     record_id, *_ = qiqiao.form("customers").records
     qiqiao.fail("GET", record_id, body=body, times=None)
-    with pytest.raises((Refused, Unavailable)):
+    with pytest.raises((RejectedError, TransientError)):
         source_on(qiqiao).exists(record_id, {}, IDS)
 
 
@@ -230,7 +230,7 @@ def test_facts_sort_versions_and_never_raise(qiqiao):
     stamps = [("lastModifyDate", 1700000005), ("createDate", 1700000000)]
     assert (list(facts(row).stamps.items()), facts(row).created) == (stamps, 1700000000)
     assert facts(row).version < facts(row | {"version": 10}).version
-    assert facts(None) == facts({"createDate": []}) == RowFacts()
+    assert facts(None) == facts({"createDate": []}) == RowMetadata()
 
 
 def test_a_hook_s_call_gets_the_whole_reply(qiqiao):

@@ -4,12 +4,12 @@ from decimal import Decimal
 
 import pytest
 
-from syncline.base.errors import TemplateError, Throttled
+from syncline.base.errors import TemplateError, ThrottledError
 from syncline.config.strategies import TargetSpec
 from syncline.connectors.qiqiao.form import facts_of
 from syncline.domain.sending import Document, Verdict
-from syncline_sandbox.clock import ManualClock
-from syncline_sandbox.fakes.qiqiao import BUSY, THROTTLED, FakeQiqiao
+from syncline_tools.clock import ManualClock
+from syncline_tools.fakes.qiqiao import BUSY, THROTTLED, FakeQiqiao
 from tests.support.links import RENDERER, connector_for
 
 FORM = "/open/applications/crm/forms/orders"
@@ -85,7 +85,7 @@ def test_only_a_business_error_is_a_clean_refusal(qiqiao, body, verdict):
 def test_a_write_outlives_its_token_and_reports_throttling(qiqiao):
     target = target_on(qiqiao)
     qiqiao.fail("POST", body=THROTTLED)
-    with pytest.raises(Throttled):
+    with pytest.raises(ThrottledError):
         target.create(ORDER)
     qiqiao.end_tokens()
     assert target.create(ORDER).ok

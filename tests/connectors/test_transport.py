@@ -8,12 +8,18 @@ from email.utils import formatdate
 import pytest
 
 from syncline.base import limits
-from syncline.base.errors import LimitExceeded, OutOfTime, Refused, Throttled, Unavailable
+from syncline.base.errors import (
+    DeadlineExceededError,
+    LimitExceededError,
+    RejectedError,
+    ThrottledError,
+    TransientError,
+)
 from syncline.config.connections import HttpConnection
 from syncline.connectors.transport import Call, Transport
 from syncline.domain.sending import Verdict
-from syncline_sandbox.clock import ManualClock
-from syncline_sandbox.fakes.shop import FakeShop
+from syncline_tools.clock import ManualClock
+from syncline_tools.fakes.shop import FakeShop
 from tests.support.links import link_for
 
 READ = Call("GET", "/orders", {"key": "in-the-query"})
@@ -53,7 +59,7 @@ def test_an_early_end_is_usable_only_after_whole_json(shop):
 @pytest.mark.parametrize("fault", [{"status": 500}, {"status": 408}, {"drop": True}])
 def test_a_read_is_tried_four_times_within_four_seconds(shop, fault):
     shop.fail(times=7, **fault)
-    with pytest.raises(Unavailable, match="GET /orders"):
+    with pytest.raises(TransientError, match="GET /orders"):
         transport(shop).read(READ)
     assert (len(shop.calls), waited(shop)) == (4, 3.5)
     assert transport(shop).read(READ).ok
@@ -70,7 +76,7 @@ def test_retry_after_is_obeyed(shop, as_date):
 
 def test_throttling_is_outwaited_for_about_a_minute(shop):
     shop.fail(status=429, times=None)
-    with pytest.raises(Throttled):
+    with pytest.raises(ThrottledError):
         transport(shop).read(READ)
     assert waited(shop) == 61
 
@@ -79,7 +85,7 @@ def test_a_wait_that_does_not_fit_holds_back_other_calls_too(shop):
     shop.fail(status=429, headers={"Retry-After": "40"})
     client = transport(shop, seconds=30)
     for attempt in (lambda: client.read(READ), lambda: client.write(WRITE)):
-        with pytest.raises(Throttled) as raised:
+        with pytest.raises(ThrottledError) as raised:
             attempt()
         assert raised.value.retry_after == 40
     assert (len(shop.calls), waited(shop)) == (1, 0)
@@ -91,16 +97,16 @@ def test_a_reply_past_the_limit_is_refused(shop, monkeypatch, encoding):
     body = b" " * 2 * limits.MB
     body = gzip.compress(body) if encoding == "gzip" else body
     shop.fail(body=body, headers={"Content-Encoding": encoding}, times=2)
-    with pytest.raises(LimitExceeded, match="page_size"):
+    with pytest.raises(LimitExceededError, match="page_size"):
         transport(shop).read(READ)
     assert transport(shop).write(WRITE).verdict is Verdict.FAULT
 
 
 def test_the_deadline_cuts_a_read_and_keeps_a_write_from_starting(shop):
     shop.fail(hold=True)
-    with pytest.raises(OutOfTime):
+    with pytest.raises(DeadlineExceededError):
         transport(shop, seconds=0.05).read(READ)
-    with pytest.raises(OutOfTime):
+    with pytest.raises(DeadlineExceededError):
         transport(shop, seconds=5).write(WRITE)
     assert shop.calls_to("POST") == []
 
@@ -125,7 +131,7 @@ def test_a_write_is_made_once_and_says_what_may_have_happened(shop, fault, verdi
     assert verdict is not Verdict.REFUSED or "库存不足" in outcome.error
 
 
-@pytest.mark.parametrize(("status", "error"), [(429, Throttled), (401, Unavailable)])
+@pytest.mark.parametrize(("status", "error"), [(429, ThrottledError), (401, TransientError)])
 def test_a_write_that_was_not_let_in_raises(shop, status, error):
     shop.fail(status=status)
     with pytest.raises(error):
@@ -135,9 +141,9 @@ def test_a_write_that_was_not_let_in_raises(shop, status, error):
 def test_a_write_that_never_left_is_no_doubt(shop):
     client = transport(shop)
     client.read(READ)
-    with shop.unreachable(), pytest.raises(Unavailable, match="refused"):
+    with shop.unreachable(), pytest.raises(TransientError, match="refused"):
         client.write(Call("DELETE", "/orders/1"))
-    with pytest.raises(Unavailable):  # the TLS handshake fails
+    with pytest.raises(TransientError):  # the TLS handshake fails
         transport(shop, base_url=shop.url.replace("http", "https"), timeout=0.2).write(WRITE)
     assert client.write(WRITE).ok
 
@@ -148,7 +154,7 @@ def test_a_read_follows_redirects_only_on_its_own_host(shop):
     assert shop.calls[-1].path == "/invoices"
     with FakeShop() as other:
         shop.fail(status=302, headers={"Location": f"{other.url}/orders"})
-        with pytest.raises(Refused, match="another host"):
+        with pytest.raises(RejectedError, match="another host"):
             transport(shop).read(READ)
         assert other.calls == []
 
@@ -156,9 +162,9 @@ def test_a_read_follows_redirects_only_on_its_own_host(shop):
 def test_no_error_or_log_shows_the_query(shop, caplog):
     caplog.set_level(logging.DEBUG)
     shop.fail(status=502, body=b"Cannot serve /orders?key=in-the-query", times=4)
-    with pytest.raises(Unavailable) as gateway:
+    with pytest.raises(TransientError) as gateway:
         transport(shop).read(READ)
-    with shop.unreachable(), pytest.raises(Unavailable) as unreachable:
+    with shop.unreachable(), pytest.raises(TransientError) as unreachable:
         transport(shop).read(READ)
     shown = [traceback.format_exception(raised.value) for raised in (gateway, unreachable)]
     assert "GET /orders" in caplog.text

@@ -2,13 +2,13 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from syncline.base.errors import ConfigError, Refused, SynclineError, Throttled
+from syncline.base.errors import ConfigError, RejectedError, SynclineError, ThrottledError
 from syncline.config.strategies import SourceSpec
 from syncline.connectors.wangdiantong.client import signature
-from syncline.domain.reading import PageRef, RowFacts
+from syncline.domain.reading import PageRef, RowMetadata
 from syncline.templating import Renderer
-from syncline_sandbox.clock import ManualClock
-from syncline_sandbox.fakes.wangdiantong import THROTTLED, FakeWangdiantong
+from syncline_tools.clock import ManualClock
+from syncline_tools.fakes.wangdiantong import THROTTLED, FakeWangdiantong
 from tests.support.links import RENDERER, connector_for
 
 WINDOW = {"start_time": "{{ LAST_SYNC_TIME|datetime }}", "end_time": "{{ CURRENT_TIME|datetime }}"}
@@ -64,7 +64,7 @@ def test_each_retry_is_signed_afresh(wms, fault):
 def test_throttle_codes_are_the_connections(wms):
     connector = connector_for(wms, throttle_codes=[77])
     wms.fail(body={"code": "77", "message": "慢"}, times=None)
-    with pytest.raises(Throttled):
+    with pytest.raises(ThrottledError):
         ask(source_of(wms, connector))
     assert connector.line.throttled
 
@@ -106,7 +106,7 @@ def test_another_endpoint_needs_an_id_and_one_clear_list(wms):
     assert source.rows({"code": 0, "goods_list": [1]}) == [1]
     assert source.rows({"code": 0, "total_count": 0}) == []
     for body in {"code": 0, "a": [], "b": [1]}, {"code": 0, "total_count": 3}, {"code": 5}:
-        with pytest.raises(Refused, match=r"source\.records"):
+        with pytest.raises(RejectedError, match=r"source\.records"):
             source.rows(body)
     assert source_of(wms, api="goods_query", id="x", records="b").rows({"a": [], "b": [1]}) == [1]
 
@@ -161,7 +161,7 @@ def test_the_stamp_that_the_request_selects_comes_first(wms, params, first):
 
 def test_facts_leave_out_what_the_row_does_not_say(wms):
     bill = wms.ship(consign_time="0000-00-00 00:00:00", status=5)
-    assert source_of(wms).facts(bill) == RowFacts(
+    assert source_of(wms).facts(bill) == RowMetadata(
         "2026-03-02 10:00:00", {"modified": NOW}, None, True, bill["src_order_no"]
     )
     assert not source_of(wms, request={"status": 5}).facts(bill).cancelled
@@ -204,7 +204,7 @@ def test_an_archived_order_exists_and_a_cancelled_one_does_not(wms):
 
 def test_an_archive_that_cannot_be_asked_proves_nothing(wms):
     wms.fail(path="his_", body={"code": 1050, "message": "无权限"})
-    with pytest.raises(Refused, match="无权限"):
+    with pytest.raises(RejectedError, match="无权限"):
         source_of(wms).exists("1", {"order_no": "CK1"}, {})
 
 

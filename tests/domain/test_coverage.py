@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 import pytest
 
 from syncline.base import exactjson
-from syncline.domain.coverage import Coverage
 from syncline.domain.reading import PageInfo
-from syncline.domain.scan import Sighting
+from syncline.stages.pull.window_planner import WindowPlanner
+from syncline.stages.pull.window_scan import PageSummary
 
 NOW = 1_800_000_000
 
@@ -52,12 +52,12 @@ class Source:
         size = min(ask.page.size, self.cap)
         shown = rows[ask.page.index * size :][:size]
         stamps = [self.rows[row] if self.shows_stamps else {} for row in shown]
-        return Sighting(shown, stamps, PageInfo(len(rows) if self.gives_total else None))
+        return PageSummary(shown, stamps, PageInfo(len(rows) if self.gives_total else None))
 
 
 def read(source, page_size=10, at_once=1, stop_every=None):
     """Gives the coverage and the rows seen. Pages in flight are lost at each stop."""
-    coverage = Coverage(0, NOW, NOW - 120, by_cursor=False, divisible=True)
+    coverage = WindowPlanner(0, NOW, NOW - 120, by_cursor=False, divisible=True)
     coverage.plan(page_size, None)
     seen, flying, taken = set(), deque(), 0
     while coverage.left:
@@ -69,7 +69,7 @@ def read(source, page_size=10, at_once=1, stop_every=None):
         taken += 1
         assert taken < 20_000, "the read does not end"
         if stop_every and taken % stop_every == 0:
-            coverage = Coverage.restored(exactjson.copy(coverage.saved()))
+            coverage = WindowPlanner.restored(exactjson.copy(coverage.saved()))
             flying.clear()
     return coverage, seen
 
@@ -114,7 +114,7 @@ def test_heavy_churn_costs_under_three_times_the_fewest_calls(filters_on):
 
 
 def test_no_window_is_longer_than_the_source_allows_and_together_they_leave_no_second_out():
-    coverage = Coverage(0, 10_000, 9_000, by_cursor=False, divisible=True)
+    coverage = WindowPlanner(0, 10_000, 9_000, by_cursor=False, divisible=True)
     coverage.plan(100, 3599, cuts=[5000])
     windows = [(scan.start, scan.end) for scan in coverage.left]
     assert max(end - start for start, end in windows) == 3599

@@ -6,8 +6,14 @@ from decimal import Decimal
 
 import pytest
 
-from syncline.base.errors import HookError, OutOfTime, Refused, Throttled, Unavailable
-from syncline.base.redaction import protect
+from syncline.base.errors import (
+    DeadlineExceededError,
+    HookError,
+    RejectedError,
+    ThrottledError,
+    TransientError,
+)
+from syncline.base.redaction import register_secret
 from syncline.hooks import AfterSourceInvoke, AfterTargetInvoke, BeforeSourceJobInsert
 from syncline.hooks.runner import call
 from syncline.testing import Job, RecordingAdapter, Replies, run_hook
@@ -18,7 +24,7 @@ def sample(run):
 
 
 def test_an_error_names_the_hook_and_shows_its_own_frames_without_secrets():
-    protect("runner-secret")
+    register_secret("runner-secret")
 
     def run(self):
         raise ValueError("bad " + "runner-" + "secret")
@@ -47,7 +53,9 @@ class Killed(BaseException):
     pass
 
 
-@pytest.mark.parametrize("error", [Unavailable("a"), Throttled("b"), OutOfTime("c"), Killed()])
+@pytest.mark.parametrize(
+    "error", [TransientError("a"), ThrottledError("b"), DeadlineExceededError("c"), Killed()]
+)
 def test_an_outage_or_a_kill_is_not_blamed_on_the_hook(error):
     with pytest.raises(type(error)) as caught:
         run_hook(sample(lambda self: self.adapter.invoke("x")), replies={"x": error})
@@ -56,12 +64,12 @@ def test_an_outage_or_a_kill_is_not_blamed_on_the_hook(error):
 
 def test_other_errors_of_the_same_family_are_the_hooks_own():
     def run(self):
-        raise Unavailable("made up")
+        raise TransientError("made up")
 
     with pytest.raises(HookError, match="made up"):
         run_hook(sample(run))
     with pytest.raises(HookError, match="no"):
-        run_hook(sample(lambda self: self.adapter.invoke("x")), replies={"x": Refused("no")})
+        run_hook(sample(lambda self: self.adapter.invoke("x")), replies={"x": RejectedError("no")})
 
 
 @pytest.mark.parametrize(
@@ -105,9 +113,9 @@ def test_a_blocked_hook_is_abandoned_and_can_do_nothing_on_waking():
 def test_a_target_that_hangs_past_the_limit_is_an_outage_not_an_overrun():
     def hang(params):
         threading.Event().wait(0.3)
-        return Unavailable("timed out")
+        return TransientError("timed out")
 
-    with pytest.raises(Unavailable):
+    with pytest.raises(TransientError):
         run_hook(sample(lambda self: self.adapter.invoke("x")), replies={"x": hang}, seconds=0.2)
 
 

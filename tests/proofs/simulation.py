@@ -5,10 +5,10 @@ import itertools
 import random
 from collections import Counter
 
-from syncline.stages.tick import SCHEDULED
-from syncline_sandbox.fakes.qiqiao import BUSY, THROTTLED
-from syncline_sandbox.fakes.server import Response
-from tests.proofs.business import Business
+from syncline.stages.scheduler import SCHEDULED
+from syncline_tools.fakes.qiqiao import BUSY, THROTTLED
+from syncline_tools.fakes.server import Response
+from tests.proofs.invariants import Business
 
 MINUTES = 5
 # More rows mean more calls, and so more chances of an edit. Unbounded, that feeds on itself.

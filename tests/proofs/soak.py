@@ -11,7 +11,7 @@ from concurrent.futures import ProcessPoolExecutor
 from itertools import repeat
 from pathlib import Path
 
-from syncline_sandbox.aws import CREDENTIALS
+from syncline_tools.aws import CREDENTIALS
 from tests.proofs.simulation import simulate
 from tests.proofs.sweep import sweep
 

@@ -12,15 +12,15 @@ from moto.core.botocore_stubber import MockRawResponse
 from requests.structures import CaseInsensitiveDict
 
 from syncline.config.timetable import read_timetable
-from syncline.connectors import wire
+from syncline.connectors import connection_pool
 from syncline.stages.run import Options
 from syncline.stages.runner import run_stage
-from syncline.stages.tick import SCHEDULED, Agenda
+from syncline.stages.scheduler import SCHEDULED, Scheduler
 from syncline.store.aws import StoreError
 from syncline.store.leases import Lease
 from syncline.store.store import Store
-from syncline_sandbox.aws import READS, as_wire, operation_of, with_bytes
-from syncline_sandbox.fakes.server import FakeServer, Request
+from syncline_tools.aws import READS, as_wire, operation_of, with_bytes
+from syncline_tools.fakes.server import FakeServer, Request
 from tests.support.world import World
 
 
@@ -63,7 +63,7 @@ class Stack(World):
         self.summaries = []
         self.store.aws.dynamodb.client._make_api_call = self._dynamodb
         self.store.aws.s3.meta.events.register("before-send", self._s3)
-        self.enter_context(patch.object(wire.Wire, "exchange", self._http))
+        self.enter_context(patch.object(connection_pool.ConnectionPool, "exchange", self._http))
         # Real time must decide nothing.
         self.enter_context(patch.object(Lease, "_beat", lambda *_: None))
         self.enter_context(patch("syncline.hooks.runner._watch", lambda hook, *_: hook.join()))
@@ -81,7 +81,7 @@ class Stack(World):
         """One stage's rule fires."""
         due, now = {}, self.clock.now()
         with self._invocation(stage, None), suppress(StoreError):
-            agenda = Agenda(self._timetable, self.store, self._runtime.config_digest, now)
+            agenda = Scheduler(self._timetable, self.store, self._runtime.config_digest, now)
             due = {name: agenda.deadline(stage, name, now + lifetime) for name in agenda.due(stage)}
         for name, deadline in due.items():
             self.invoke(stage, name, deadline)
@@ -144,7 +144,7 @@ class Stack(World):
         request = Request(method, f"{parts.path}?{parts.query}", headers, content or b"")
         response = self._make(Call(system, getattr(self, system), request, writes))
         if response is None:
-            raise wire.NoReply("the line dropped", sent=True)
-        return wire.Response(
+            raise connection_pool.NoReply("the line dropped", sent=True)
+        return connection_pool.Response(
             response.status, response.content, CaseInsensitiveDict(response.headers)
         )

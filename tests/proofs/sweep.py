@@ -10,7 +10,7 @@ import os
 import traceback
 from dataclasses import dataclass, field
 
-from tests.proofs.business import Business
+from tests.proofs.invariants import Business
 from tests.proofs.stack import Call
 
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from syncline.stages.building.requeue import resolve
-from tests.proofs.business import Business
+from syncline.stages.generate.requeue import resolve
+from tests.proofs.invariants import Business
 from tests.support import strategies
 
 

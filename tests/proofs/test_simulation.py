@@ -4,10 +4,10 @@ from collections import Counter
 import pytest
 
 from syncline.domain.sending import Outcome, Verdict
-from syncline.stages.reading import pull
-from syncline.stages.reading.writer import Writer
-from syncline.stages.sending.delivery import Delivery
-from tests.proofs.business import Broken
+from syncline.stages.deliver.delivery import Delivery
+from syncline.stages.pull import pull
+from syncline.stages.pull.writer import Writer
+from tests.proofs.invariants import Broken
 from tests.proofs.simulation import MISHAPS, simulate
 
 

@@ -5,8 +5,8 @@ from zoneinfo import ZoneInfo
 
 from syncline.config.project import load_project
 from syncline.config.yamlfile import read_yaml
-from syncline.qeasy import import_strategy
 from syncline.templating import Renderer
+from syncline_tools.qeasy import import_strategy
 
 CUSTOMERS_ID = "5b1f0c52-77aa-3c1e-9d40-6e2f8a91c3d7"
 WAREHOUSES_ID = "64f1c0aa9b3e"

@@ -2,11 +2,11 @@ import os
 import subprocess
 import sys
 
-from syncline_sandbox import demo
-from syncline_sandbox.fakes.qiqiao import FakeQiqiao
-from syncline_sandbox.fakes.shop import FakeShop
-from syncline_sandbox.isolation import copy_edited
-from syncline_sandbox.starter import shipped_project
+from syncline_tools import demo
+from syncline_tools.fakes.qiqiao import FakeQiqiao
+from syncline_tools.fakes.shop import FakeShop
+from syncline_tools.isolation import copy_edited
+from syncline_tools.starter import shipped_project
 
 
 def test_the_demo_passes_whatever_the_users_own_aws_set_up(tmp_path):
@@ -18,7 +18,7 @@ def test_the_demo_passes_whatever_the_users_own_aws_set_up(tmp_path):
         )
         own |= {"AWS_PROFILE": "absent", "AWS_CONFIG_FILE": str(tmp_path / "config")}
         own |= {"AWS_REGION": "cn-north-1", "SYNCLINE_MIRROR_TABLE": "mine", "CRM_APP_ID": "mine"}
-        code = "import sys, syncline.cli; sys.exit(syncline.cli.main())"
+        code = "import sys, syncline_tools.cli; sys.exit(syncline_tools.cli.main())"
         ran = subprocess.run(
             [sys.executable, "-c", code, "demo"],
             env=os.environ | own,

@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 
 from syncline.base.errors import ConfigError, UsageError
-from syncline_sandbox.clock import ManualClock
-from syncline_sandbox.fakes.qiqiao import FakeQiqiao
-from syncline_sandbox.isolation import copy_edited
-from syncline_sandbox.sandbox import opened
-from syncline_sandbox.starter import shipped_project
+from syncline_tools.clock import ManualClock
+from syncline_tools.fakes.qiqiao import FakeQiqiao
+from syncline_tools.isolation import copy_edited
+from syncline_tools.sandbox import opened
+from syncline_tools.starter import shipped_project
 
 COMMANDS = Path(sys.executable).parent
 MEMBERS = """

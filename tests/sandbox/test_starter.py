@@ -10,15 +10,15 @@ import yaml
 
 from syncline.base import exactjson
 from syncline.base.errors import UsageError
+from syncline.commands.check import check_project
 from syncline.config.project import load_project
 from syncline.config.yamlfile import read_yaml
 from syncline.hooks.library import HookLibrary
-from syncline.ops.check import check_project
-from syncline_sandbox import starter
-from syncline_sandbox.clock import ManualClock
-from syncline_sandbox.stack import LocalStack
-from syncline_sandbox.stack.template import Template
-from syncline_sandbox.systems import Systems
+from syncline_tools import starter
+from syncline_tools.clock import ManualClock
+from syncline_tools.stack import LocalStack
+from syncline_tools.stack.template import Template
+from syncline_tools.systems import Systems
 
 CHECKOUT = Path(__file__).parents[2]
 
@@ -87,7 +87,7 @@ def test_the_wheel_carries_every_part_that_is_copied():
     build = tomllib.loads((CHECKOUT / "pyproject.toml").read_text("utf-8"))["tool"]["hatch"][
         "build"
     ]
-    packed = {name: f"syncline_sandbox/project/{name}" for name in starter.SHIPPED}
+    packed = {name: f"syncline_tools/project/{name}" for name in starter.SHIPPED}
     assert build["targets"]["wheel"]["force-include"] == packed
 
 

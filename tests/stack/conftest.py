@@ -1,6 +1,6 @@
 import pytest
 
-from tests.stack.shop_floor import ShopFloor
+from tests.stack.deployed_stack import ShopFloor
 
 
 @pytest.fixture

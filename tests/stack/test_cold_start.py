@@ -2,7 +2,7 @@ import re
 import sys
 
 from tests.stack.cold_start import cold_start
-from tests.stack.shop_floor import sample
+from tests.stack.deployed_stack import sample
 from tests.support.world import CHECKOUT
 
 

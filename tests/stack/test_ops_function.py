@@ -4,10 +4,10 @@ from decimal import Decimal
 import pytest
 
 from syncline.base import exactjson
-from syncline.ops.catalog import COMMANDS
-from syncline.ops.health import KINDS
-from syncline.stages.tick import SCHEDULED
-from tests.stack.shop_floor import sample
+from syncline.commands.catalog import COMMANDS
+from syncline.commands.health import KINDS
+from syncline.stages.scheduler import SCHEDULED
+from tests.stack.deployed_stack import sample
 from tests.support.world import CHECKOUT
 
 SAMPLES = sorted(path.stem for path in (CHECKOUT / "events").glob("*.json"))

@@ -6,10 +6,10 @@ from unittest.mock import patch
 
 import pytest
 
-from syncline.ops.catalog import COMMANDS
-from syncline_sandbox.aws import operation_of, service_of
-from syncline_sandbox.stack import caller_of
-from tests.stack.shop_floor import ShopFloor, sample
+from syncline.commands.catalog import COMMANDS
+from syncline_tools.aws import operation_of, service_of
+from syncline_tools.stack import caller_of
+from tests.stack.deployed_stack import ShopFloor, sample
 
 FUNCTIONS = ("pull", "reconcile", "generate", "deliver", "ops", "api")
 # Lambda itself makes these calls, under the function's role.

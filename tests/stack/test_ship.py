@@ -7,12 +7,12 @@ from xml.sax.saxutils import escape
 import pytest
 
 from syncline.base.clock import Clock
-from syncline.cli.program import run
-from syncline_sandbox.aws import service_of
-from syncline_sandbox.fakes.server import Response
-from syncline_sandbox.stack import LocalStack
-from syncline_sandbox.stack.template import parse_template
-from tests.stack.shop_floor import ShopFloor
+from syncline_tools.aws import service_of
+from syncline_tools.cli.program import run
+from syncline_tools.fakes.server import Response
+from syncline_tools.stack import LocalStack
+from syncline_tools.stack.template import parse_template
+from tests.stack.deployed_stack import ShopFloor
 from tests.support.world import CHECKOUT
 
 LAYERS = {
@@ -69,7 +69,7 @@ class UpdatableStack(LocalStack):
         return self.s3.get_object(Bucket=bucket, Key=key)["Body"].read()
 
 
-class Desk:
+class DeliveryContext:
     """The user's copy of the project, beside the deployed one."""
 
     def __init__(self, floor, draft, capsys):
@@ -96,7 +96,7 @@ def desk(tmp_path, monkeypatch, capsys):
     with ShopFloor(tmp_path / "deployed", UpdatableStack) as floor:
         floor.stack.deploy(draft)
         monkeypatch.setenv("AWS_ENDPOINT_URL", floor.stack.url)
-        yield Desk(floor, draft, capsys)
+        yield DeliveryContext(floor, draft, capsys)
 
 
 def test_a_changed_hook_changes_one_line_of_the_template_and_can_be_taken_back(desk):

@@ -1,8 +1,8 @@
 import pytest
 
-from syncline_sandbox.aws import operation_of, service_of
-from syncline_sandbox.stack import FunctionError
-from tests.stack.shop_floor import ShopFloor, sample
+from syncline_tools.aws import operation_of, service_of
+from syncline_tools.stack import FunctionError
+from tests.stack.deployed_stack import ShopFloor, sample
 
 SCHEDULED_PULL = {"strategy": "customers", "scheduled": True}
 
@@ -114,7 +114,7 @@ def test_a_broken_project_is_a_function_error(floor):
     assert "qiqao" in str(run.error)
 
 
-@pytest.mark.parametrize("place", ["stages.reading.pull.pull", "stages.runner.run_stage"])
+@pytest.mark.parametrize("place", ["stages.pull.pull.pull", "stages.runner.run_stage"])
 def test_a_fault_of_syncline_is_a_function_error_without_the_secret(floor, monkeypatch, place):
     floor.tick()
 

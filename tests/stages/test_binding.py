@@ -1,7 +1,7 @@
 import pytest
 
 from syncline.stages.rebind import rebind
-from syncline_sandbox.fakes.shop import FakeShop
+from syncline_tools.fakes.shop import FakeShop
 from tests.support import strategies
 from tests.support.forms import fill, mirrored
 

@@ -1,8 +1,8 @@
 import pytest
 import yaml
 
-from syncline.stages.building import requeue
-from syncline_sandbox.fakes.kingdee import refusal
+from syncline.stages.generate import requeue
+from syncline_tools.fakes.kingdee import refusal
 from tests.support import strategies
 from tests.support.forms import DAY
 from tests.support.operating import ask

@@ -2,7 +2,7 @@ from decimal import Decimal
 
 import pytest
 
-from syncline.stages.building import requeue
+from syncline.stages.generate import requeue
 from tests.support import strategies
 from tests.support.forms import DAY
 
@@ -150,7 +150,7 @@ def test_only_a_change_to_the_built_request_or_a_resend_sends_again(world, order
 
 def test_a_flood_of_updates_is_held_while_new_documents_go(world, orders, monkeypatch):
     monkeypatch.setattr("syncline.domain.guards.MASS_UPDATE_FLOOR", 3)
-    monkeypatch.setattr("syncline.stages.sending.release.MASS_UPDATE_FLOOR", 3)
+    monkeypatch.setattr("syncline.stages.deliver.update_guard.MASS_UPDATE_FLOOR", 3)
     ids = [orders.add({"no": f"SO-{n}", "total": 1}) for n in range(5)]
     world.run("orders")
     for order in ids[:4]:

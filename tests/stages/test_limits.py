@@ -14,7 +14,7 @@ MEMORY_CAP = 1024 * limits.MB
 CAPPED = f"""
 import resource, sys
 resource.setrlimit(resource.RLIMIT_DATA, ({MEMORY_CAP}, {MEMORY_CAP}))
-from syncline.cli import main
+from syncline_tools.cli import main
 sys.exit(main())
 """
 

@@ -5,7 +5,7 @@ import pytest
 
 from syncline.base import limits
 from syncline.base.errors import UsageError
-from syncline.stages.reading.pull import set_watermark
+from syncline.stages.pull.pull import set_watermark
 from tests.support import strategies
 from tests.support.forms import DAY, fill, list_calls, mirrored
 

@@ -1,6 +1,6 @@
 import pytest
 
-from syncline.stages.building import requeue
+from syncline.stages.generate import requeue
 from tests.support import strategies
 
 LOSSES = {"drop": {"drop": True}, "502": {"status": 502}, "timeout": {"hold": True}}

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from syncline_sandbox.fakes.qiqiao import BUSY
+from syncline_tools.fakes.qiqiao import BUSY
 from tests.support.forms import fill, list_calls, mirrored, on_page
 
 

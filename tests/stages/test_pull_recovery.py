@@ -4,7 +4,7 @@ import pytest
 
 from syncline.domain.progress import ReadState
 from syncline.store.leases import TERM
-from syncline_sandbox.fakes.qiqiao import THROTTLED
+from syncline_tools.fakes.qiqiao import THROTTLED
 from tests.support.forms import fill, mirrored, on_page
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from syncline_sandbox.fakes.qiqiao import BUSY, THROTTLED
+from syncline_tools.fakes.qiqiao import BUSY, THROTTLED
 from tests.support import strategies
 from tests.support.forms import DAY, fill, mirrored, on_page
 

@@ -3,7 +3,7 @@
 import pytest
 
 from syncline.base.errors import UsageError
-from syncline.stages.building import requeue
+from syncline.stages.generate import requeue
 from tests.support import strategies
 from tests.support.operating import ask
 

@@ -1,7 +1,7 @@
 import pytest
 
 from syncline.base.errors import ConfigError
-from syncline.stages.building import requeue
+from syncline.stages.generate import requeue
 from tests.support import strategies
 
 

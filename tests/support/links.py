@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 from syncline.base.clock import Deadline
 from syncline.base.logs import Log
 from syncline.config.connections import CONNECTION_TYPES
-from syncline.connectors.contract import Link
+from syncline.connectors.base import ConnectorContext
 from syncline.connectors.registry import connect
 from syncline.templating import Renderer
 
@@ -40,7 +40,9 @@ class MemoryShared:
 
 
 def link_for(clock, shared=None, seconds=math.inf):
-    return Link(Deadline(clock, clock.now() + seconds), shared or MemoryShared(clock), Log())
+    return ConnectorContext(
+        Deadline(clock, clock.now() + seconds), shared or MemoryShared(clock), Log()
+    )
 
 
 def connector_for(fake, shared=None, seconds=math.inf, **settings):

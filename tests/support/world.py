@@ -12,16 +12,16 @@ from syncline.config.timetable import config_digest, read_timetable
 from syncline.hooks.library import HookLibrary
 from syncline.stages.run import Options, Run, Runtime
 from syncline.stages.runner import run_stage
-from syncline.stages.tick import SCHEDULED, Agenda
+from syncline.stages.scheduler import SCHEDULED, Scheduler
 from syncline.store.aws import Names
 from syncline.store.setup import create_storage
 from syncline.store.store import Store
-from syncline_sandbox.aws import EmbeddedAws
-from syncline_sandbox.clock import ManualClock
-from syncline_sandbox.fakes.kingdee import FakeKingdee
-from syncline_sandbox.fakes.qiqiao import FakeQiqiao
-from syncline_sandbox.fakes.shop import FakeShop
-from syncline_sandbox.fakes.wangdiantong import FakeWangdiantong
+from syncline_tools.aws import EmbeddedAws
+from syncline_tools.clock import ManualClock
+from syncline_tools.fakes.kingdee import FakeKingdee
+from syncline_tools.fakes.qiqiao import FakeQiqiao
+from syncline_tools.fakes.shop import FakeShop
+from syncline_tools.fakes.wangdiantong import FakeWangdiantong
 
 CHECKOUT = Path(__file__).parents[2]
 
@@ -97,7 +97,7 @@ class World(ExitStack):
         self.clock.advance(seconds)
         entries, digest, summaries = read_timetable(self.config), config_digest(self.config), []
         for stage in SCHEDULED:
-            for name in Agenda(entries, self.store, digest, self.clock.now()).due(stage):
+            for name in Scheduler(entries, self.store, digest, self.clock.now()).due(stage):
                 summaries.append(run_stage(self.runtime(), stage, name, Options(by_hand=False)))
         return summaries
 

@@ -4,7 +4,12 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from syncline.base import exactjson
-from syncline.base.errors import ConfigError, LimitExceeded, TemplateError, Waiting
+from syncline.base.errors import (
+    ConfigError,
+    DependencyMissingError,
+    LimitExceededError,
+    TemplateError,
+)
 from syncline.templating import OMIT, Renderer, as_text
 
 RECORD = {
@@ -169,11 +174,13 @@ def test_what_would_be_a_wrong_value_is_an_error(template, message):
     ids=lambda template: str(template)[:40],
 )
 def test_too_much_work_is_refused(template):
-    with pytest.raises(LimitExceeded):
+    with pytest.raises(LimitExceededError):
         render(template)
 
 
-@pytest.mark.parametrize("error", [Waiting("no customer", on="customers"), ConfigError("no table")])
+@pytest.mark.parametrize(
+    "error", [DependencyMissingError("no customer", on="customers"), ConfigError("no table")]
+)
 def test_a_functions_own_error_passes_through(error):
     def lookup(*_, **__):
         raise error

@@ -1,5 +1,5 @@
 """`python -m syncline` is the `syncline` command."""
 
-from syncline.cli import main
+from syncline_tools.cli import main
 
 raise SystemExit(main())

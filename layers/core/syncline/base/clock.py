@@ -4,7 +4,7 @@ import math
 import time
 from dataclasses import dataclass
 
-from syncline.base.errors import OutOfTime
+from syncline.base.errors import DeadlineExceededError
 
 
 class Clock:
@@ -29,7 +29,7 @@ class Deadline:
 
     def check(self, needed: float = 0) -> None:
         if self.left() <= needed:
-            raise OutOfTime("The run is out of time; the next one goes on from here.")
+            raise DeadlineExceededError("The run is out of time; the next one goes on from here.")
 
     def sleep(self, seconds: float) -> None:
         self.check(seconds)

@@ -17,11 +17,11 @@ class ConfigError(UsageError):
     """The project's files, environment or secrets are wrong. Nothing was changed."""
 
 
-class Unavailable(SynclineError):
+class TransientError(SynclineError):
     """A system gave no usable answer and changed nothing. Asking later may work."""
 
 
-class Throttled(Unavailable):
+class ThrottledError(TransientError):
     """A system asked for fewer calls."""
 
     def __init__(self, message: str, retry_after: float | None = None) -> None:
@@ -29,15 +29,15 @@ class Throttled(Unavailable):
         self.retry_after = retry_after
 
 
-class InDoubt(SynclineError):
+class UnknownOutcomeError(SynclineError):
     """A hook's own write got no clear answer, and may have taken effect."""
 
 
-class Refused(SynclineError):
+class RejectedError(SynclineError):
     """A system understood the request and said no."""
 
 
-class LimitExceeded(SynclineError):
+class LimitExceededError(SynclineError):
     """Input is past one of the limits in `syncline.base.limits`."""
 
 
@@ -45,7 +45,7 @@ class TemplateError(SynclineError):
     """A template cannot be compiled, or cannot be filled from the data it was given."""
 
 
-class Waiting(SynclineError):
+class DependencyMissingError(SynclineError):
     """A document needs something that has not arrived. `on` is the strategy that will bring it."""
 
     def __init__(self, message: str, on: str | None = None) -> None:
@@ -57,5 +57,5 @@ class HookError(SynclineError):
     """A user's hook raised or ran too long. The message holds its traceback."""
 
 
-class OutOfTime(SynclineError):
+class DeadlineExceededError(SynclineError):
     """The next step would not end before the run's deadline, so it was not begun."""

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import simplejson
 
-from syncline.base.errors import LimitExceeded
+from syncline.base.errors import LimitExceededError
 
 Json: TypeAlias = Any
 JsonObject: TypeAlias = dict[str, Any]
@@ -22,7 +22,7 @@ def loads(data: bytes | str) -> Json:
     try:
         return _DECODER.decode(data.decode() if isinstance(data, bytes) else data)
     except RecursionError:
-        raise LimitExceeded("The JSON is nested too deeply to read.") from None
+        raise LimitExceededError("The JSON is nested too deeply to read.") from None
 
 
 def dumps(
@@ -64,19 +64,19 @@ def fingerprint(data: bytes) -> str:
     return hashlib.blake2b(data, digest_size=12).hexdigest()
 
 
-def dig(value: Json, path: str) -> Json:
+def get_path(value: Json, path: str) -> Json:
     """The value at a dotted path, or None. A key may hold dots, as `FCustId.FNumber` does."""
     if isinstance(value, list):
         head, _, rest = path.partition(".")
         if not head.isdecimal() or int(head) >= len(value):
             return None
-        return dig(value[int(head)], rest) if rest else value[int(head)]
+        return get_path(value[int(head)], rest) if rest else value[int(head)]
     if not isinstance(value, dict):
         return None
     if path in value:
         return value[path]
     cuts = (at for at, char in enumerate(path) if char == "." and path[:at] in value)
-    found = (dig(value[path[:at]], path[at + 1 :]) for at in cuts)
+    found = (get_path(value[path[:at]], path[at + 1 :]) for at in cuts)
     return next((inner for inner in found if inner is not None), None)
 
 

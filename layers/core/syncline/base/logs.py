@@ -3,7 +3,7 @@
 import logging
 
 from syncline.base.exactjson import Json
-from syncline.base.redaction import scrub
+from syncline.base.redaction import redact
 
 LOGGER = logging.getLogger("syncline")
 
@@ -28,4 +28,6 @@ class Log:
 
     def _write(self, level: int, message: str, fields: dict[str, Json]) -> None:
         if LOGGER.isEnabledFor(level):
-            LOGGER.log(level, "%s", scrub(message), extra={"fields": scrub(fields | self._fields)})
+            LOGGER.log(
+                level, "%s", redact(message), extra={"fields": redact(fields | self._fields)}
+            )

@@ -14,14 +14,14 @@ _SHORTEST = 4
 _spellings: set[str] = set()
 
 
-def protect(secret: str) -> None:
-    """From now on `scrub` masks this value, also as a URL or JSON spells it."""
+def register_secret(secret: str) -> None:
+    """From now on `redact` masks this value, also as a URL or JSON spells it."""
     if len(secret) >= _SHORTEST:
         escaped = json.dumps(secret)[1:-1]
         _spellings.update((secret, quote(secret, safe=""), quote_plus(secret), escaped))
 
 
-def scrub(value: Json) -> Json:
+def redact(value: Json) -> Json:
     """A copy of a text or a JSON tree with every protected value masked."""
     longest_first = sorted(_spellings.copy(), key=len, reverse=True)
 

@@ -63,16 +63,16 @@ class ConnectionFile:
         entry = self.file.data[name]
         found = {key: str(v) for key in names_used(entry, "secret") if (v := secrets.get(key))}
         for value in found.values():
-            redaction.protect(value)
+            redaction.register_secret(value)
         problems = list(missing_secrets(entry, found))
         renderer = self._renderer(entry).bind(secret=found)
         filled = fill(entry, renderer, problems, [path for path, _ in problems])
         connection, wrong = build(model, filled)
         problems += beyond(problems, wrong)
-        self.file.refuse(((name, *path), redaction.scrub(what)) for path, what in problems)
+        self.file.refuse(((name, *path), redaction.redact(what)) for path, what in problems)
         assert connection is not None
         for credential in _credentials(connection):
-            redaction.protect(credential)
+            redaction.register_secret(credential)
         return connection
 
     def _problems(self, entry: Json, kind: str | None, in_use: bool) -> list[Problem]:

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator
 
-from syncline.config.shapes import AnyText, Several, Spec, Text, Timeout
+from syncline.config.types import AnyText, Several, Spec, Text, Timeout
 
 _RATE = "Requests a second, shared by all strategies on this connection."
 

@@ -43,7 +43,7 @@ class Project:
         """Needs only this connection's secrets. Masks those, and any that a request may carry."""
         for key in names_used([file.data for file in self._files.values()], "secret"):
             with suppress(ConfigError):
-                redaction.protect(str(secrets.get(key) or ""))
+                redaction.register_secret(str(secrets.get(key) or ""))
         return self._connections.connection(name, secrets)
 
     def require_target_secrets(self, strategy: Strategy | str, secrets: Mapping[str, str]) -> None:
@@ -129,7 +129,7 @@ def _read_strategies(
 
 def _connections_used(files: Mapping[str, YamlFile]) -> set[str]:
     keys = ("source.connection", "target.connection")
-    return {str(exactjson.dig(file.data, key)) for file in files.values() for key in keys}
+    return {str(exactjson.get_path(file.data, key)) for file in files.values() for key in keys}
 
 
 def _digest(file: YamlFile, env: Mapping[str, Any], codes: str) -> str:

@@ -7,7 +7,8 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from syncline.base.errors import UsageError
 from syncline.base.times import parse_duration, parse_time
-from syncline.config.shapes import (
+from syncline.config.timing import DEFAULT_ZONE
+from syncline.config.types import (
     Condition,
     Count,
     Cron,
@@ -20,7 +21,6 @@ from syncline.config.shapes import (
     WholeSeconds,
     Zone,
 )
-from syncline.config.timing import DEFAULT_ZONE
 
 SOURCE_HOOKS = ("BeforeSourceJobInsert", "AfterSourceInvoke")
 TARGET_HOOKS = ("AfterTargetGenerate", "BeforeTargetInvoke", "AfterTargetInvoke")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from zoneinfo import ZoneInfo
 
-from syncline.base.exactjson import JsonObject, dig
+from syncline.base.exactjson import JsonObject, get_path
 from syncline.config.problems import Problem
 from syncline.config.rules import strategy_problems
 from syncline.config.strategies import Strategy
@@ -59,7 +59,7 @@ def _name_problems(file: YamlFile) -> Iterator[Problem]:
 
 def _timetable_problems(data: JsonObject) -> Iterator[Problem]:
     for key in (*AS_WRITTEN, *FROM_ENVIRONMENT):
-        value, path = dig(data, key), tuple(key.split("."))
+        value, path = get_path(data, key), tuple(key.split("."))
         if not any(map(is_template, value if isinstance(value, list) else [value])):
             continue
         if key not in FROM_ENVIRONMENT:

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 
 from syncline.config.api_rules import source_api_problems, target_api_problems
 from syncline.config.problems import Problem, suggest
-from syncline.config.shapes import Spec
 from syncline.config.strategies import Strategy, TargetSpec
 from syncline.config.templates import readable_usages
+from syncline.config.types import Spec
 from syncline.config.window_rules import window_problems
 from syncline.templating import Renderer
 from syncline.templating.compiler import is_template

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
-from syncline.base.errors import LimitExceeded, TemplateError
+from syncline.base.errors import LimitExceededError, TemplateError
 from syncline.base.exactjson import Json
 from syncline.config.environments import Environment
 from syncline.config.problems import KeyPath, Problem, suggest
@@ -95,7 +95,7 @@ def template_problems(
                 yield from ((path, what) for what in _unknown_names(usage, names))
                 if "secret" in usage.reworked and path[:2] == _STORED:
                     yield path, _SECRET_AS_IT_IS
-        except (TemplateError, LimitExceeded) as error:
+        except (TemplateError, LimitExceededError) as error:
             yield path, str(error)
 
 
@@ -121,7 +121,7 @@ def fill(
             return [filled(inner, (*path, at)) for at, inner in enumerate(node)]
         try:
             return renderer.render(node) if is_template(node) else node
-        except (TemplateError, LimitExceeded) as error:
+        except (TemplateError, LimitExceededError) as error:
             problems.append((path, str(error)))
             return node
 
@@ -133,7 +133,7 @@ def readable_usages(data: Json) -> Iterator[tuple[KeyPath, Usage]]:
         if is_template(node):
             try:
                 yield path, inspect(node)
-            except (TemplateError, LimitExceeded):
+            except (TemplateError, LimitExceededError):
                 continue  # `template_problems` reports it
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from syncline.base.errors import ConfigError
-from syncline.base.exactjson import Json, JsonObject, dig
+from syncline.base.exactjson import Json, JsonObject, get_path
 from syncline.base.logs import Log
 from syncline.config.environments import read_environment
 from syncline.config.files import CSV, YAML, digest_files, files_in, the_one
@@ -41,7 +41,9 @@ def read_timetable(config_dir: Path, environment: str | None = None) -> list[Ent
     for name, paths in files_in(config_dir / "strategies", YAML).items():
         try:
             data = read_yaml(the_one(paths)).data
-            timing = {k: _filled(dig(data, k), config_dir, environment) for k in FROM_ENVIRONMENT}
+            timing = {
+                k: _filled(get_path(data, k), config_dir, environment) for k in FROM_ENVIRONMENT
+            }
             entries.append(_entry(name, data, timing))
         except (ConfigError, ValueError, TypeError) as error:
             message = "The strategy cannot be read, so it does not run. Run `syncline check`."
@@ -83,7 +85,7 @@ def _entry(name: str, data: JsonObject, timing: JsonObject) -> Entry:
         enabled=timing["enabled"] is None or valid_flag(timing["enabled"]),
         schedule=schedule and valid_cron(schedule),
         zone=ZoneInfo(valid_zone(timing["timezone"] or DEFAULT_ZONE)),
-        mirror=str(dig(data, "source.mirror") or name),
+        mirror=str(get_path(data, "source.mirror") or name),
         reconcile_schedule=reconcile and valid_cron(reconcile),
         depends_on=tuple(map(str, depends_on if isinstance(depends_on, list) else [depends_on])),
         has_hooks=any(dict(data.get("hooks") or {}).values()),

@@ -8,7 +8,7 @@ from pydantic_core import ErrorDetails
 
 from syncline.base.exactjson import Json, JsonObject
 from syncline.config.problems import KeyPath, Problem, suggest
-from syncline.config.shapes import Spec
+from syncline.config.types import Spec
 from syncline.config.yamlfile import slip_in
 
 _Model = TypeVar("_Model", bound=Spec)

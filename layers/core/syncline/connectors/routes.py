@@ -54,7 +54,7 @@ class Route:
 
         def filled(gap: re.Match[str]) -> str:
             name = gap["name"]
-            return self._encoded(gap[0], exactjson.dig(values, name)) if name else gap[0]
+            return self._encoded(gap[0], exactjson.get_path(values, name)) if name else gap[0]
 
         return _GAP.sub(filled, self.path)
 

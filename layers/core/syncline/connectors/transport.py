@@ -8,22 +8,22 @@ from urllib.parse import urlencode, urljoin, urlsplit
 
 from syncline.base import exactjson
 from syncline.base.errors import (
-    InDoubt,
-    LimitExceeded,
-    OutOfTime,
-    Refused,
-    Throttled,
-    Unavailable,
+    DeadlineExceededError,
+    LimitExceededError,
+    RejectedError,
+    ThrottledError,
+    TransientError,
+    UnknownOutcomeError,
 )
 from syncline.base.exactjson import Json
-from syncline.base.redaction import scrub
+from syncline.base.redaction import redact
 from syncline.config.connections import ConnectionSpec
-from syncline.connectors.contract import Link
-from syncline.connectors.pacing import LONGEST_HOLD, Pacer
-from syncline.connectors.wire import NoReply, Response, Wire
+from syncline.connectors.base import ConnectorContext
+from syncline.connectors.connection_pool import ConnectionPool, NoReply, Response
+from syncline.connectors.rate_limit import LONGEST_HOLD, RateLimiter
 from syncline.domain.sending import Outcome, Verdict
 
-__all__ = ["Call", "Response", "Transport", "Trouble"]
+__all__ = ["Call", "Response", "RetryReason", "Transport"]
 
 _FAULT_WAITS = (0.5, 1.0, 2.0)
 _THROTTLE_WAITS = (1.0, 2.0, 4.0, 8.0, 16.0, 30.0)
@@ -44,10 +44,10 @@ class Call:
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     def __str__(self) -> str:
-        return str(scrub(f"{self.method} {urlsplit(self.path).path}"))
+        return str(redact(f"{self.method} {urlsplit(self.path).path}"))
 
 
-class Trouble(Enum):
+class RetryReason(Enum):
     """What a system may report inside a reply, and which a read outwaits."""
 
     BUSY = auto()
@@ -61,7 +61,7 @@ class Transport:
         self,
         name: str,
         spec: ConnectionSpec,
-        link: Link,
+        link: ConnectorContext,
         *,
         headers: Mapping[str, str] | None = None,
         account: str = "",
@@ -73,16 +73,19 @@ class Transport:
         self._timeout = spec.timeout
         self._link = link
         self._headers = {**_HEADERS, **(headers or {})}
-        self._wire = Wire(self.base_url)
-        self._pacer = Pacer(name, exactjson.digest([self.host, account or name]), spec.rate, link)
+        self._wire = ConnectionPool(self.base_url)
+        self._pacer = RateLimiter(
+            name, exactjson.digest([self.host, account or name]), spec.rate, link
+        )
 
     def read(
-        self, call: Call, trouble: Callable[[Response], Trouble | None] = lambda _: None
+        self, call: Call, trouble: Callable[[Response], RetryReason | None] = lambda _: None
     ) -> Response:
         """Make a call that changes nothing, again and again while that may help.
 
-        Gives any reply below HTTP 500, also one that stayed `BUSY`. Raises `Unavailable`,
-        `Throttled`, `OutOfTime`, `LimitExceeded`, or `Refused` for a redirect to another host.
+        Gives any reply below HTTP 500, also one that stayed `BUSY`. Raises `TransientError`,
+        `ThrottledError`, `DeadlineExceededError`, `LimitExceededError`, or `RejectedError` for a
+        redirect to another host.
         """
         fault_waits, throttle_waits = iter(_FAULT_WAITS), iter(_THROTTLE_WAITS)
         patience = LONGEST_HOLD
@@ -96,7 +99,7 @@ class Transport:
                 found = self._status_trouble(response) or trouble(response)
                 if found is None:
                     return response
-                if found is Trouble.THROTTLED:
+                if found is RetryReason.THROTTLED:
                     patience -= self._back_off(response, next(throttle_waits, None), patience)
                     continue
                 cause = f"HTTP {response.status}: {response.words}"
@@ -111,7 +114,8 @@ class Transport:
     def write(self, call: Call, *, needs_json: bool = True) -> Outcome:
         """Make a call once. `SUCCESS` means only HTTP 2xx: the connector judges `response`.
 
-        Raises `Unavailable`, `Throttled` or `OutOfTime` only where nothing can have changed.
+        Raises `TransientError`, `ThrottledError` or `DeadlineExceededError` only where nothing can
+        have changed.
         """
         try:
             response = self._exchange(call, writes=True)
@@ -119,7 +123,7 @@ class Transport:
             if not failure.sent:
                 raise self._unavailable(call, str(failure)) from None
             return Outcome(Verdict.LOST, error=f"{self.name} did not answer {call}: {failure}.")
-        except LimitExceeded as error:
+        except LimitExceededError as error:
             return Outcome(Verdict.FAULT, error=str(error))
         if response.status == 429:
             raise self.slow_down(response.words, self._retry_after(response))
@@ -145,29 +149,31 @@ class Transport:
         """What a hook's own call is given: the whole reply, also when that is a refusal."""
         if response.is_json or (response.ok and not response.content):
             return response.body
-        raise Refused(f"{self.name} answered {self.failure(response).error}")
+        raise RejectedError(f"{self.name} answered {self.failure(response).error}")
 
     def reply_to_write(self, outcome: Outcome) -> Json:
         if outcome.verdict is Verdict.REFUSED and outcome.response is None:
-            raise Refused(f"{self.name} answered {outcome.error}")
+            raise RejectedError(f"{self.name} answered {outcome.error}")
         if outcome.verdict in (Verdict.FAULT, Verdict.LOST):
-            raise InDoubt(f"A call to {self.name} may have taken effect: {outcome.error}")
+            raise UnknownOutcomeError(
+                f"A call to {self.name} may have taken effect: {outcome.error}"
+            )
         return outcome.response
 
     def check_access(self, response: Response) -> None:
         if response.status in (401, 403):
-            raise Unavailable(
+            raise TransientError(
                 f"{self.name} refused the login (HTTP {response.status}: {response.words}). "
                 "Check the connection's credentials and their rights."
             )
 
-    def slow_down(self, words: str, retry_after: float | None = None) -> Throttled:
+    def slow_down(self, words: str, retry_after: float | None = None) -> ThrottledError:
         """Note that the system asked for fewer calls, and give the error to raise."""
         self.throttled = True
         if retry_after:
             self._pacer.hold(retry_after)
-        return Throttled(
-            f"{self.name} is throttling calls: {scrub(words)}. A later run goes on; "
+        return ThrottledError(
+            f"{self.name} is throttling calls: {redact(words)}. A later run goes on; "
             "if this is frequent, lower the connection's `rate`.",
             retry_after,
         )
@@ -187,7 +193,7 @@ class Transport:
         """Where a link or redirect leads. Another host is refused: it would get our credentials."""
         url = urlsplit(urljoin(self.url(seen_in), reference))
         if (host := _host(url.geturl())) != self.host:
-            raise Refused(
+            raise RejectedError(
                 f"{self.name} points to another host, {host}, which is not sent this "
                 "connection's credentials. If the system has moved, change `base_url`."
             )
@@ -231,15 +237,15 @@ class Transport:
             )
         except NoReply as failure:
             if failure.timed_out and not writes and min(left - self._timeout, deadline.left()) <= 0:
-                raise OutOfTime(
+                raise DeadlineExceededError(
                     f"The run's time ended before {self.name} answered; the next one goes on."
                 ) from None
             raise
 
-    def _status_trouble(self, response: Response) -> Trouble | None:
+    def _status_trouble(self, response: Response) -> RetryReason | None:
         if response.status == 429 or (response.status == 503 and self._retry_after(response)):
-            return Trouble.THROTTLED
-        return Trouble.BUSY if response.status >= 500 or response.status == 408 else None
+            return RetryReason.THROTTLED
+        return RetryReason.BUSY if response.status >= 500 or response.status == 408 else None
 
     def _back_off(self, response: Response, step: float | None, patience: float) -> float:
         """Hold back all threads, and give for how long; or raise, if that would be too long."""
@@ -259,8 +265,8 @@ class Transport:
         moment = parsedate_tz(value)
         return max(mktime_tz(moment) - self._link.deadline.clock.now(), 0) if moment else None
 
-    def _unavailable(self, call: Call, cause: str) -> Unavailable:
-        return Unavailable(
+    def _unavailable(self, call: Call, cause: str) -> TransientError:
+        return TransientError(
             f"{self.name} ({self.host}) gave no usable answer to {call}: {cause}. "
             "A later run tries again; if this lasts, check `base_url` and the system itself."
         )

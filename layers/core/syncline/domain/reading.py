@@ -24,7 +24,7 @@ class PageInfo:
 
 
 @dataclass(frozen=True)
-class RowFacts:
+class RowMetadata:
     """What a system's own fields tell about a row. Times are epoch seconds."""
 
     version: str | None = None  # parts joined by "/"; each sorts, as text, from older to newer

@@ -6,7 +6,7 @@ from syncline.base.exactjson import Json
 
 
 @dataclass(frozen=True)
-class Head:
+class RecordMeta:
     """All that is known of a record but its data: enough to tell whether it changed."""
 
     id: str
@@ -18,19 +18,19 @@ class Head:
     created: int | None = None
     deleted: bool = False
 
-    def is_older_than(self, stored: "Head") -> bool:
+    def is_older_than(self, stored: "RecordMeta") -> bool:
         """Only if no part of the version has risen: a stamp can fall while a counter rises."""
         if not (self.version and stored.version) or self.version == stored.version:
             return False
         parts = zip(self.version.split("/"), stored.version.split("/"), strict=False)
         return all(mine <= theirs for mine, theirs in parts)
 
-    def is_same_as(self, stored: "Head") -> bool:
+    def is_same_as(self, stored: "RecordMeta") -> bool:
         mine = (self.digest, self.number, self.deleted)
         return mine == (stored.digest, stored.number, stored.deleted)
 
 
 @dataclass(frozen=True)
 class Record:
-    head: Head
+    head: RecordMeta
     data: Json

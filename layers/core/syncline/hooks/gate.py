@@ -4,7 +4,7 @@ from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
-from syncline.base.errors import OutOfTime, Unavailable
+from syncline.base.errors import DeadlineExceededError, TransientError
 from syncline.base.exactjson import Json, JsonObject
 from syncline.hooks.points import Adapter
 
@@ -44,7 +44,9 @@ class Gate:
                 raise Stopped
             return action()
         except BaseException as error:
-            if isinstance(error, Unavailable | OutOfTime) or not isinstance(error, Exception):
+            if isinstance(error, TransientError | DeadlineExceededError) or not isinstance(
+                error, Exception
+            ):
                 self.outages.append(error)
             raise
         finally:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from syncline.base import exactjson
 from syncline.base.errors import ConfigError
-from syncline.base.redaction import scrub
+from syncline.base.redaction import redact
 from syncline.hooks.importing import import_from
 from syncline.hooks.points import POINTS, Hook
 from syncline.hooks.tracebacks import describe
@@ -45,7 +45,7 @@ class HookLibrary:
             members = vars(import_from(self._folder, self._version, file.stem))
         except (Exception, SystemExit) as error:
             message = f"hooks/{file} cannot be imported. Fix this error in it:\n{describe(error)}"
-            raise ConfigError(scrub(message)) from None
+            raise ConfigError(redact(message)) from None
         classes = {key: value for key, value in members.items() if isinstance(value, type)}
         if name not in classes:
             raise ConfigError(

@@ -8,9 +8,9 @@ from collections.abc import Callable, Mapping
 from types import CoroutineType, GeneratorType
 
 from syncline.base import exactjson, limits
-from syncline.base.errors import HookError, LimitExceeded
+from syncline.base.errors import HookError, LimitExceededError
 from syncline.base.exactjson import Json
-from syncline.base.redaction import scrub
+from syncline.base.redaction import redact
 from syncline.hooks.gate import Gate, Stopped
 from syncline.hooks.points import Hook
 from syncline.hooks.tracebacks import describe, own_frames
@@ -20,7 +20,7 @@ from syncline.hooks.tracebacks import describe, own_frames
 _WITH_CALLS = 10
 _GLANCE_SECONDS = 0.02
 _STOP_TRIES = 100
-_NOT_JSON = (TypeError, ValueError, RecursionError, LimitExceeded)
+_NOT_JSON = (TypeError, ValueError, RecursionError, LimitExceededError)
 
 
 def call(
@@ -31,7 +31,8 @@ def call(
 ) -> None:
     """Run it. Afterwards `hook.request` and `hook.response` are new, plain JSON.
 
-    Raises `HookError` for whatever is the hook's fault. `Unavailable` and `OutOfTime` from the
+    Raises `HookError` for whatever is the hook's fault. `TransientError` and
+    `DeadlineExceededError` from the
     adapter pass through, as do its `BaseException`s that are no `Exception`, and Ctrl-C.
     """
     name = type(hook).__name__ + ("" if method == "run" else f".{method}")
@@ -42,7 +43,7 @@ def call(
     worker.start()
     try:
         if overrun := _watch(worker, gate, seconds):
-            raise HookError(scrub(f"The hook {name} {overrun}, here:\n{worker.place()}"))
+            raise HookError(redact(f"The hook {name} {overrun}, here:\n{worker.place()}"))
     except BaseException:
         _stop(worker, gate)
         raise
@@ -53,7 +54,7 @@ def call(
         # A syntax error's place comes before the error's own line, and any notes after it.
         lines = traceback.format_exception_only(error)
         headline = next(line for line in lines if not line.startswith(" ")).strip()
-        raise HookError(scrub(f"The hook {name} raised {headline}\n{describe(error)}"))
+        raise HookError(redact(f"The hook {name} raised {headline}\n{describe(error)}"))
     for key, before in given.items():
         setattr(hook, key, _as_json(name, key, getattr(hook, key, None), before))
 
@@ -123,7 +124,7 @@ def _as_json(name: str, key: str, value: Json, before: Json) -> Json:
         return exactjson.copy(value)
     except _NOT_JSON as error:
         raise HookError(
-            scrub(
+            redact(
                 f"The hook {name} left a value that is not JSON at {key}{_path_of_fault(value)}: "
                 f"{error}. Use text, numbers, booleans, None, lists and dicts."
             )

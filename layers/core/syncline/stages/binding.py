@@ -3,9 +3,9 @@
 from contextlib import closing
 
 from syncline.base.exactjson import JsonObject, digest, dumps
-from syncline.base.redaction import scrub
+from syncline.base.redaction import redact
 from syncline.domain.progress import Progress, ReadState
-from syncline.stages.run import Held, Run
+from syncline.stages.run import HeldError, Run
 
 
 def source_binding(run: Run) -> JsonObject:
@@ -48,9 +48,9 @@ def changed_bindings(run: Run, progress: Progress) -> dict[str, str]:
 def check_bindings(run: Run, progress: Progress) -> None:
     rebind = f"syncline rebind {run.name}"
     if progress.read.dropping or progress.generate.dropping:
-        raise Held(f"{run.name} is half way through a fresh start. Run `{rebind} --fresh`.")
+        raise HeldError(f"{run.name} is half way through a fresh start. Run `{rebind} --fresh`.")
     if changes := changed_bindings(run, progress):
-        raise Held(
+        raise HeldError(
             f"{run.name} has stopped, because {'; '.join(changes.values())}. If that is the same "
             f"system, run `{rebind}`. If it is another, `{rebind} --fresh` drops what was stored "
             "for the old one."
@@ -65,4 +65,4 @@ def _feeder_progress(run: Run, own: Progress) -> Progress:
 
 
 def _binding(identity: JsonObject) -> JsonObject:
-    return {"digest": digest(identity), "shown": scrub(dumps(identity).decode())}
+    return {"digest": digest(identity), "shown": redact(dumps(identity).decode())}

@@ -5,14 +5,17 @@ from collections.abc import Callable
 from syncline.base.exactjson import loads
 from syncline.domain.progress import DeliverState, GenerateState, Progress, ReadState
 from syncline.stages.binding import changed_bindings, feed_binding, source_binding, target_binding
-from syncline.stages.reading.place import PLACES
-from syncline.stages.reading.writer import Writer
+from syncline.stages.pull.checkpoint import CHECKPOINTS
+from syncline.stages.pull.writer import Writer
 from syncline.stages.run import Run
 from syncline.store.leases import Lease
 
 
 def rebind(run: Run, *, fresh: bool) -> str:
-    """Gives what was done. After `OutOfTime`, the same call goes on with the dropping."""
+    """Gives what was done.
+
+    After `DeadlineExceededError`, the same call goes on with the dropping.
+    """
     states = run.store.states
     with (
         states.lease(run.name, ReadState) as read,
@@ -59,7 +62,7 @@ def _drop_records(run: Run, read: Lease[ReadState]) -> None:
     writer.recover()
     _drain(run, lambda: writer.erase(list(run.mirror.walk_heads(limit=100))))
     _drain(run, run.mirror.drop_some_numbers)
-    run.store.states.drop_places(run.name, *PLACES)
+    run.store.states.drop_places(run.name, *CHECKPOINTS)
     run.store.states.drop_aside(run.name, [name for name, _ in run.store.states.aside(run.name)])
     old = read.state
     # The journal stays, so that whoever follows the feed learns that the records are gone.

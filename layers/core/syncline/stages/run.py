@@ -14,12 +14,12 @@ from syncline.base.exactjson import JsonObject
 from syncline.base.logs import Log
 from syncline.config.project import Project
 from syncline.config.strategies import Strategy, TargetSpec
-from syncline.connectors.contract import Connector, Link, Source, Target
+from syncline.connectors.base import Connector, ConnectorContext, Source, Target
 from syncline.connectors.registry import connect
 from syncline.hooks import Hook
 from syncline.hooks.library import HookLibrary
-from syncline.stages.sealing import Seals, salt_of
-from syncline.stages.vigil import Vigil
+from syncline.stages.lease_guard import LeaseGuard
+from syncline.stages.secret_placeholders import SecretPlaceholders, salt_of
 from syncline.store.mirror import Mirror
 from syncline.store.store import Store
 from syncline.templating import Renderer
@@ -28,7 +28,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
-class Held(SynclineError):
+class HeldError(SynclineError):
     """A guard stopped the run, for a person to look."""
 
 
@@ -58,7 +58,31 @@ class Options:
 
 
 @dataclass
+class RunReport:
+    """What a run has done so far. It becomes the run's summary."""
+
+    counts: Counter[str] = field(default_factory=Counter)
+    details: JsonObject = field(default_factory=dict)
+    faults: list[str] = field(default_factory=list)  # errors that did not stop the run
+    stuck: list[str] = field(default_factory=list)  # jobs that need a person, and the command
+
+
+@dataclass(frozen=True)
+class RunContext:
+    """The settings, time, log and report of one run. It gives no access to a store or a system."""
+
+    strategy: Strategy
+    options: Options
+    clock: Clock
+    deadline: LeaseGuard
+    log: Log
+    report: RunReport
+
+
+@dataclass
 class Run:
+    """Opens the store, connectors and hooks of one run. Only entry points take one."""
+
     runtime: Runtime
     strategy: Strategy
     stage: str
@@ -68,14 +92,14 @@ class Run:
         self.id = uuid.uuid4().hex[:12]
         self.name = self.strategy.name
         self.store, self.clock = self.runtime.store, self.runtime.clock
-        self.deadline = Vigil(self.clock, self.options.deadline)
+        self.deadline = LeaseGuard(self.clock, self.options.deadline)
         self.log = Log(strategy=self.name, stage=self.stage, run=self.id)
-        self.counts: Counter[str] = Counter()
-        self.details: JsonObject = {}
-        self.faults: list[str] = []  # what went wrong without stopping the run
-        self.stuck: list[str] = []  # which jobs want a person, and the command for them
+        self.report = RunReport()
+        self.context = RunContext(
+            self.strategy, self.options, self.clock, self.deadline, self.log, self.report
+        )
         self._connectors: dict[str, Connector] = {}
-        self._seals: dict[bool, Seals] = {}
+        self._seals: dict[bool, SecretPlaceholders] = {}
 
     @cached_property
     def renderer(self) -> Renderer:
@@ -115,13 +139,13 @@ class Run:
     def target(self) -> Target:
         return self.target_connector.target(self.name, self.target_spec, self.renderer)
 
-    def seals(self, *, dry: bool) -> Seals:
+    def seals(self, *, dry: bool) -> SecretPlaceholders:
         if dry not in self._seals:
             secrets, salt = self.runtime.secrets, ""
             if "secret" in self.target_spec.model_dump_json():
                 self.runtime.project.require_target_secrets(self.strategy, secrets)
                 salt = salt_of(self.store.states, self.name, dry=dry)
-            self._seals[dry] = Seals(secrets, salt)
+            self._seals[dry] = SecretPlaceholders(secrets, salt)
         return self._seals[dry]
 
     def source_params(self, start: int, end: int) -> JsonObject:
@@ -148,7 +172,7 @@ class Run:
     def _connector(self, name: str) -> Connector:
         if name not in self._connectors:
             spec = self.runtime.project.connection(name, self.runtime.secrets)
-            link = Link(self.deadline, self.store.connections, self.log)
+            link = ConnectorContext(self.deadline, self.store.connections, self.log)
             self._connectors[name] = connect(name, spec, link)
         return self._connectors[name]
 

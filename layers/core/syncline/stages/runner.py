@@ -6,27 +6,27 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from enum import StrEnum
 
-from syncline.base.errors import OutOfTime, SynclineError, UsageError
+from syncline.base.errors import DeadlineExceededError, SynclineError, UsageError
 from syncline.base.exactjson import JsonObject
-from syncline.base.redaction import scrub
+from syncline.base.redaction import redact
 from syncline.stages.binding import check_bindings
-from syncline.stages.run import Held, Options, Run, Runtime
-from syncline.store.leases import Busy
+from syncline.stages.run import HeldError, Options, Run, Runtime
+from syncline.store.leases import LeaseBusyError
 
 # By name, so that a pull does not pay for importing what delivers.
 STAGES = {
-    "pull": "syncline.stages.reading.pull",
-    "backfill": "syncline.stages.reading.backfill",
-    "reconcile": "syncline.stages.reading.reconcile",
-    "generate": "syncline.stages.building.generate",
-    "deliver": "syncline.stages.sending.deliver",
+    "pull": "syncline.stages.pull.pull",
+    "backfill": "syncline.stages.pull.backfill",
+    "reconcile": "syncline.stages.pull.reconcile",
+    "generate": "syncline.stages.generate.generate",
+    "deliver": "syncline.stages.deliver.deliver",
 }
 _READING = ("pull", "backfill", "reconcile")
 _FAULTS_TOLD = 3
 OWN_FAULT = "A fault in syncline itself"
 
 
-class Ending(StrEnum):
+class RunOutcome(StrEnum):
     DONE = "done"
     UNFINISHED = "unfinished"  # it met its deadline; the same call goes on from there
     BUSY = "busy"
@@ -42,13 +42,13 @@ class Summary:
     run: str
     started: int
     seconds: float
-    outcome: Ending
+    outcome: RunOutcome
     message: str | None
     figures: JsonObject
 
     @property
     def exit_status(self) -> int:
-        return int(self.outcome in (Ending.HELD, Ending.FAILED))
+        return int(self.outcome in (RunOutcome.HELD, RunOutcome.FAILED))
 
     def as_json(self) -> JsonObject:
         return {key: value for key, value in vars(self).items() if key != "figures"} | self.figures
@@ -61,13 +61,13 @@ def run_stage(runtime: Runtime, stage: str, strategy: str, options: Options) -> 
         started = run.clock.now()
         outcome, message = _ending(run)
     seconds = round(run.clock.now() - started, 2)
-    figures = dict(run.counts) | run.details
+    figures = dict(run.report.counts) | run.report.details
     summary = Summary(
-        run.name, stage, run.id, int(started), seconds, outcome, scrub(message), scrub(figures)
+        run.name, stage, run.id, int(started), seconds, outcome, redact(message), redact(figures)
     )
     write = run.log.error if summary.exit_status else run.log.info
     write(f"{stage} {outcome}", summary=summary.as_json())
-    if outcome not in (Ending.BUSY, Ending.PAUSED):
+    if outcome not in (RunOutcome.BUSY, RunOutcome.PAUSED):
         with suppress(SynclineError):  # The log has it, and the work itself is safe.
             run.store.states.add_run(run.name, summary.as_json())
     return summary
@@ -85,32 +85,34 @@ def _check_usage(run: Run) -> None:
         run.hooks(point)
 
 
-def _ending(run: Run) -> tuple[Ending, str | None]:
+def _ending(run: Run) -> tuple[RunOutcome, str | None]:
     try:
         progress = run.store.states.progress(run.name)
         # A full load is what people pause the schedule for.
         if (why := progress.control.paused) and run.stage != "backfill":
-            ending = Ending.HELD if progress.control.halted else Ending.PAUSED
+            ending = RunOutcome.HELD if progress.control.halted else RunOutcome.PAUSED
             return ending, f"{run.name} is paused: {why} Run `syncline resume {run.name}`."
         check_bindings(run, progress)
         message = getattr(importlib.import_module(STAGES[run.stage]), run.stage)(run)
     except UsageError:
         raise
-    except OutOfTime as error:
-        return Ending.UNFINISHED, _trouble(run) or str(error)
-    except Busy as error:
-        return Ending.BUSY, str(error)
-    except Held as error:
-        return Ending.HELD, str(error)
+    except DeadlineExceededError as error:
+        return RunOutcome.UNFINISHED, _trouble(run) or str(error)
+    except LeaseBusyError as error:
+        return RunOutcome.BUSY, str(error)
+    except HeldError as error:
+        return RunOutcome.HELD, str(error)
     except SynclineError as error:
-        return Ending.FAILED, str(error)
+        return RunOutcome.FAILED, str(error)
     except Exception as error:
         run.log.error(OWN_FAULT, traceback=traceback.format_exc())
-        return Ending.FAILED, f"{OWN_FAULT}: {error!r}. The log has the traceback."
-    return (Ending.FAILED, trouble) if (trouble := _trouble(run)) else (Ending.DONE, message)
+        return RunOutcome.FAILED, f"{OWN_FAULT}: {error!r}. The log has the traceback."
+    return (
+        (RunOutcome.FAILED, trouble) if (trouble := _trouble(run)) else (RunOutcome.DONE, message)
+    )
 
 
 def _trouble(run: Run) -> str:
-    untold = len(run.faults) - _FAULTS_TOLD
+    untold = len(run.report.faults) - _FAULTS_TOLD
     rest = [f"…and {untold} more."] if untold > 0 else []
-    return "\n".join([*run.faults[:_FAULTS_TOLD], *rest, *run.stuck])
+    return "\n".join([*run.report.faults[:_FAULTS_TOLD], *rest, *run.report.stuck])

@@ -21,7 +21,7 @@ class Claims:
         """Become the owner, unless another still `holds` the name. Gives that other."""
         stamp = None
         # One's own claim is written again too, so that a rival who judged it stale loses the race.
-        while not self._table.swap(self._item(name, me), stamp):
+        while not self._table.put_if_unchanged(self._item(name, me), stamp):
             item = self._table.get(f"claim#{name}", "owner")
             stamp = item.stamp if item else None
             if item and (owner := Owner(*exactjson.loads(item.text))) != me and holds(owner):

@@ -27,7 +27,7 @@ class Connections:
             end = start + seconds
             expires = int(end) + _PACE_KEPT
             item = self._table.item(f"connection#{key}", "pace", text=repr(end), expires=expires)
-            if self._table.swap(item, stamp):
+            if self._table.put_if_unchanged(item, stamp):
                 self._reserved[key] = end, item.stamp
                 return start
             free, stamp = self._next_free(key)

@@ -7,8 +7,8 @@ from dataclasses import asdict, dataclass
 from pydantic import TypeAdapter
 
 from syncline.base.exactjson import JsonObject, digest
-from syncline.base.redaction import scrub
-from syncline.domain.jobs import Job
+from syncline.base.redaction import redact
+from syncline.jobs.model import Job
 from syncline.store.codec import Codec
 from syncline.store.queue import Queue, slot_of
 from syncline.store.shards import Shards, can_be_id, shard_of
@@ -41,12 +41,12 @@ class Jobs:
         """`shards.cursor_after(id)` goes on after one of them."""
         return (self._stored(item).job for item in self._shards.walk(cursor, limit=limit))
 
-    def swap(self, job: Job, old: Stored | None) -> Stored | None:
+    def put_if_unchanged(self, job: Job, old: Stored | None) -> Stored | None:
         """None where the job has changed since `old` was read."""
-        fields = asdict(job) | scrub({"error": job.error, "hook_error": job.hook_error})
+        fields = asdict(job) | redact({"error": job.error, "hook_error": job.hook_error})
         body = self._codec.body(fields)
         item = self._table.item(*self._shards.key(job.id), slot=slot_of(job), **body)
-        swapped = self._table.swap(item, old.stamp if old else None)
+        swapped = self._table.put_if_unchanged(item, old.stamp if old else None)
         return Stored(job, item.stamp) if swapped else None
 
     def change(
@@ -57,7 +57,7 @@ class Jobs:
         Where it is not, `confirm` can raise, if the change may no longer be made.
         """
         while (job := change(old.job)) != old.job:
-            if new := self.swap(job, old):
+            if new := self.put_if_unchanged(job, old):
                 return new
             current = self.get(job.id)
             if current is None:
@@ -69,7 +69,7 @@ class Jobs:
     def add_history(self, job_id: str, at: float, steps: list[JsonObject]) -> None:
         partition, prefix = self._history_key(job_id)
         name = f"{prefix}{at:017.6f}#{uuid.uuid4().hex[:6]}"
-        self._table.put(self._table.item(partition, name, **self._codec.body(scrub(steps))))
+        self._table.put(self._table.item(partition, name, **self._codec.body(redact(steps))))
 
     def history(self, job_id: str) -> Iterator[JsonObject]:
         """Every call and hook log line, oldest first."""

@@ -25,7 +25,9 @@ class Journal:
     def append(self, ids: Sequence[str]) -> int:
         body = self._codec.body(list(ids))
         number = (self._newest() if self._last is None else self._last) + 1
-        while not self._table.swap(self._table.item(self._partition, _sk(number), **body), None):
+        while not self._table.put_if_unchanged(
+            self._table.item(self._partition, _sk(number), **body), None
+        ):
             number = self._newest() + 1
         self._last = number
         return number

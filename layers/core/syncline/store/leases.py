@@ -17,13 +17,13 @@ TERM = 60
 _HEARTBEAT = 15
 
 
-class Busy(SynclineError):
+class LeaseBusyError(SynclineError):
     """Another run holds the lease."""
 
     exit_status = 0
 
 
-class LeaseLost(SynclineError):
+class LeaseLostError(SynclineError):
     """The lease expired or was unlocked, and this run must stop."""
 
 
@@ -64,8 +64,8 @@ class Lease(Generic[S]):
         self.state.open = True
         try:
             self.save()
-        except LeaseLost:
-            raise Busy("Another run took the lease first.") from None
+        except LeaseLostError:
+            raise LeaseBusyError("Another run took the lease first.") from None
         ended = threading.Event()
         heart = threading.Thread(target=self._beat, args=(ended,), daemon=True)
         heart.start()
@@ -94,7 +94,7 @@ class Lease(Generic[S]):
         stamp = self._write(dataclasses.replace(state, held_until=until), self._stamp)
         if stamp is None:
             self._saved.held_until = 0
-            raise LeaseLost(
+            raise LeaseLostError(
                 "This run lost its lease, to `unlock` or to another run, and has stopped. "
                 "Nothing is lost."
             )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from syncline.base import exactjson
 from syncline.base.exactjson import JsonObject
-from syncline.domain.records import Head, Record
+from syncline.domain.records import Record, RecordMeta
 from syncline.store.codec import Codec
 from syncline.store.journal import START, Journal
 from syncline.store.shards import Shards, can_be_id, shard_of
@@ -35,7 +35,7 @@ class Mirror:
         """Lazily decoded, so that a hundred huge records are not all held at once."""
         return map(self._record, self._table.get_many(map(self._records.key, ids)).values())
 
-    def heads(self, ids: Iterable[str]) -> dict[str, Head]:
+    def heads(self, ids: Iterable[str]) -> dict[str, RecordMeta]:
         items = self._table.get_many(map(self._records.key, ids), only=["head"])
         return {item.sk: _head(item) for item in items.values()}
 
@@ -51,7 +51,9 @@ class Mirror:
         """Records and tombstones. `shards.cursor_after(id)` goes on after one of them."""
         return map(self._record, self._records.walk(cursor, limit=limit))
 
-    def walk_heads(self, cursor: str | None = None, limit: int | None = None) -> Iterator[Head]:
+    def walk_heads(
+        self, cursor: str | None = None, limit: int | None = None
+    ) -> Iterator[RecordMeta]:
         return map(_head, self._records.walk(cursor, only=["head"], limit=limit))
 
     def changes(self, cursor: str | None, limit: int) -> list[Change]:
@@ -59,7 +61,7 @@ class Mirror:
         heads = self.heads(name for name, _ in named)
         return [Change(name, name not in heads or heads[name].deleted, at) for name, at in named]
 
-    def write(self, records: Sequence[Record], before: Mapping[str, Head]) -> None:
+    def write(self, records: Sequence[Record], before: Mapping[str, RecordMeta]) -> None:
         """Only the holder of the read lease may call this."""
         added, stale = [], []
         for head in (record.head for record in records):
@@ -92,9 +94,9 @@ class Mirror:
                 return
             body = self._codec.body(notes | fields)
             written = self._table.item(*key, head="unannounced", **body)
-            if self._table.swap(written, item.stamp if item else None):
+            if self._table.put_if_unchanged(written, item.stamp if item else None):
                 self.journal.append([record_id])
-                self._table.swap(self._table.item(*key, **body), written.stamp)
+                self._table.put_if_unchanged(self._table.item(*key, **body), written.stamp)
                 return
 
     def drop_some_notes(self) -> int:
@@ -117,5 +119,5 @@ class Mirror:
         return Record(_head(item), self._codec.value(item))
 
 
-def _head(item: Item) -> Head:
-    return Head(item.sk, *exactjson.loads(item.head))
+def _head(item: Item) -> RecordMeta:
+    return RecordMeta(item.sk, *exactjson.loads(item.head))

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from pynamodb.expressions.condition import Condition
 
-from syncline.domain.jobs import CLOSED, Action, Job, State
+from syncline.jobs.model import CLOSED, Action, Job, State
 from syncline.store.shards import Shards
 from syncline.store.table import Item, Table
 

@@ -17,7 +17,7 @@ from syncline.domain.progress import (
     ReadState,
 )
 from syncline.store.codec import Codec
-from syncline.store.leases import Busy, Lease
+from syncline.store.leases import Lease, LeaseBusyError
 from syncline.store.table import Item, Key, Table
 
 S = TypeVar("S", bound=Leased)
@@ -53,12 +53,12 @@ class States:
         }
 
     def lease(self, strategy: str, kind: type[S]) -> AbstractContextManager[Lease[S]]:
-        """Raises `Busy` while another run holds it."""
+        """Raises `LeaseBusyError` while another run holds it."""
         key = _key(strategy, kind)
         item = self._table.get(*key)
         state = self._decode(kind, item)
         if state.is_held(self._clock.now()):
-            raise Busy(
+            raise LeaseBusyError(
                 f"Another run of {strategy} holds its {_PARTS[kind]} lease. If that run is dead, "
                 f"the lease ends within a minute, or at once with `syncline unlock {strategy}`."
             )
@@ -132,7 +132,7 @@ class States:
 
     def _swap(self, key: Key, state: Any, stamp: str | None) -> str | None:
         item = self._table.item(*key, **self._codec.body({"format": FORMAT} | vars(state)))
-        return item.stamp if self._table.swap(item, stamp) else None
+        return item.stamp if self._table.put_if_unchanged(item, stamp) else None
 
     def _decode(self, kind: type[T], item: Item | None) -> T:
         fields = self._codec.value(item) if item else {}

@@ -78,7 +78,7 @@ class Table:
         with self._errors():
             item.save()
 
-    def swap(self, item: Item, expected: str | None) -> bool:
+    def put_if_unchanged(self, item: Item, expected: str | None) -> bool:
         """Write only if the stored item has the stamp `expected`; with None, if there is none."""
         item.stamp = uuid.uuid4().hex[:16]
         unchanged = Item.pk.does_not_exist() if expected is None else Item.stamp == expected

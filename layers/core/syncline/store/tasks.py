@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from syncline.base.exactjson import JsonObject
-from syncline.base.redaction import scrub
+from syncline.base.redaction import redact
 from syncline.store.codec import Codec
 from syncline.store.queue import due_by, due_slot
 from syncline.store.table import Item, Table
@@ -49,7 +49,7 @@ class Tasks:
 
     def requeue(self, old: Queued, task: Task, due: float | None) -> None:
         """With no due time, the task has failed. One that was added again meanwhile stays."""
-        self._table.swap(self._item(task, due), old.item.stamp)
+        self._table.put_if_unchanged(self._item(task, due), old.item.stamp)
 
     def complete(self, queued: Queued) -> None:
         self._table.delete_unchanged(queued.item)
@@ -78,7 +78,7 @@ class Tasks:
 
     def _item(self, task: Task, due: float | None) -> Item:
         slot = _FAILED if due is None else due_slot(due)
-        body = self._codec.body(scrub(vars(task)))
+        body = self._codec.body(redact(vars(task)))
         return self._table.item(self._partition, task.id, slot=slot, **body)
 
     def _queued(self, item: Item) -> Queued:

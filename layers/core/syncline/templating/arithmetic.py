@@ -9,8 +9,8 @@ from typing import Any
 
 from syncline.base import limits
 from syncline.base.errors import TemplateError
+from syncline.templating.budget import spend, spend_on_text
 from syncline.templating.values import bounded, describe, given, too_many_digits
-from syncline.templating.work import spend, spend_on_text
 
 Number = int | Decimal
 

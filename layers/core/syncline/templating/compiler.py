@@ -6,7 +6,7 @@ from typing import Any
 
 from jinja2 import TemplateSyntaxError, nodes
 
-from syncline.base.errors import LimitExceeded, TemplateError
+from syncline.base.errors import LimitExceededError, TemplateError
 from syncline.templating.sandbox import SANDBOX
 from syncline.templating.syntax import Guard, whole_value
 from syncline.templating.values import too_many_digits
@@ -58,5 +58,5 @@ def _unreadable(error: TemplateSyntaxError) -> TemplateError:
     )
 
 
-def _too_deep() -> LimitExceeded:
-    return LimitExceeded("The template is nested too deeply. Split it, or use a hook.")
+def _too_deep() -> LimitExceededError:
+    return LimitExceededError("The template is nested too deeply. Split it, or use a hook.")

@@ -12,10 +12,10 @@ from jinja2.tests import TESTS as JINJA_TESTS
 
 from syncline.base import exactjson
 from syncline.base.errors import TemplateError
-from syncline.templating import moments, mysql, text
+from syncline.templating import datetime_filters, mysql, text
 from syncline.templating.arithmetic import calculate, rounded, to_decimal
+from syncline.templating.budget import spend, spend_on_text
 from syncline.templating.values import OMIT, as_text, describe, given, plain
-from syncline.templating.work import spend, spend_on_text
 
 Filter = Callable[..., Any]
 
@@ -149,10 +149,10 @@ FILTERS: dict[str, Filter] = {
     "decimal": _number(to_decimal),
     "float": _number(to_decimal),
     "int": _number(lambda value: int(to_decimal(value))),
-    "date": _converter(moments.write_date),
-    "datetime": _converter(moments.write_datetime),
-    "epoch": _converter(moments.epoch),
-    "millis": _converter(moments.millis),
+    "date": _converter(datetime_filters.write_date),
+    "datetime": _converter(datetime_filters.write_datetime),
+    "epoch": _converter(datetime_filters.epoch),
+    "millis": _converter(datetime_filters.millis),
     "fromjson": _converter(_fromjson),
     "split": _converter(text.split),
     **mysql.FILTERS,

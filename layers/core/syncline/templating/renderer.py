@@ -7,8 +7,9 @@ from typing import Any
 
 from jinja2 import TemplateRuntimeError, UndefinedError
 
-from syncline.base.errors import LimitExceeded, TemplateError
+from syncline.base.errors import LimitExceededError, TemplateError
 from syncline.base.exactjson import Json, JsonObject
+from syncline.templating.budget import rendering, spend, spend_on_text
 from syncline.templating.compiler import Variables, compiled, is_template
 from syncline.templating.directives import (
     DIRECTIVES,
@@ -19,7 +20,6 @@ from syncline.templating.directives import (
 )
 from syncline.templating.sandbox import GLOBALS
 from syncline.templating.values import OMIT, as_text, describe, plain
-from syncline.templating.work import rendering, spend, spend_on_text
 
 # What Jinja and Python raise when a filter or an operator is given the wrong thing.
 _WRONG_USE = (
@@ -123,10 +123,10 @@ def _evaluate(leaf: Json, variables: Variables, path: KeyPath) -> Json:
         if isinstance(value, str):
             spend_on_text(len(value))
         return value
-    except LimitExceeded as error:
-        raise LimitExceeded(_at(path, error)) from None
+    except LimitExceededError as error:
+        raise LimitExceededError(_at(path, error)) from None
     except RecursionError:
-        raise LimitExceeded(_at(path, "The value is nested too deeply. Use a hook.")) from None
+        raise LimitExceededError(_at(path, "The value is nested too deeply. Use a hook.")) from None
     except (TemplateError, UndefinedError) as error:
         raise TemplateError(_at(path or (leaf,), error)) from None
     except _WRONG_USE as error:

@@ -14,10 +14,10 @@ from jinja2.utils import Namespace
 from syncline.base.errors import TemplateError
 from syncline.templating import text
 from syncline.templating.arithmetic import OPERATORS, calculate, is_numeric_text
+from syncline.templating.budget import spend, spend_on_text
 from syncline.templating.filters import FILTERS, TESTS
 from syncline.templating.syntax import ExactLexer
 from syncline.templating.values import OMIT, Missing, as_text, describe, given, plain
-from syncline.templating.work import spend, spend_on_text
 
 
 def _range(*bounds: int) -> list[int]:

@@ -6,8 +6,8 @@ from typing import Any
 
 from syncline.base.errors import TemplateError
 from syncline.templating.arithmetic import rounded, to_decimal
+from syncline.templating.budget import spend, spend_on_text
 from syncline.templating.values import as_text, describe, plain
-from syncline.templating.work import spend, spend_on_text
 
 _PLACEHOLDER = re.compile(r"%([-+0]*)(\d*)(?:\.(\d+))?(.?)")
 _PADDING = {"zfill", "ljust", "rjust", "center"}

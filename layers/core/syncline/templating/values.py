@@ -7,9 +7,9 @@ from typing import Any
 from jinja2 import StrictUndefined, Undefined
 
 from syncline.base import exactjson, limits
-from syncline.base.errors import LimitExceeded, TemplateError
+from syncline.base.errors import LimitExceededError, TemplateError
 from syncline.base.exactjson import Json
-from syncline.templating.work import spend
+from syncline.templating.budget import spend
 
 
 class Missing(StrictUndefined):
@@ -73,8 +73,8 @@ def bounded(number: Decimal) -> Decimal:
     return number
 
 
-def too_many_digits() -> LimitExceeded:
-    return LimitExceeded(
+def too_many_digits() -> LimitExceededError:
+    return LimitExceededError(
         f"A number has more than {limits.NUMBER_DIGITS:,} digits. Check the data and the formula."
     )
 

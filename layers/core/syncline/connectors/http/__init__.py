@@ -2,7 +2,7 @@
 
 from syncline.config.connections import HttpConnection
 from syncline.config.strategies import SourceSpec, TargetSpec
-from syncline.connectors.contract import Connector, Link, Source, Target
+from syncline.connectors.base import Connector, ConnectorContext, Source, Target
 from syncline.connectors.http.client import Client
 from syncline.connectors.http.source import HttpSource
 from syncline.connectors.http.target import HttpTarget
@@ -11,7 +11,7 @@ from syncline.templating import Renderer
 
 
 class Http(Connector):
-    def __init__(self, name: str, spec: HttpConnection, link: Link) -> None:
+    def __init__(self, name: str, spec: HttpConnection, link: ConnectorContext) -> None:
         self._client = Client(name, spec, link)
         self.line = self._client
 

@@ -5,9 +5,9 @@ from urllib.parse import urlsplit
 
 from syncline.base.errors import ConfigError
 from syncline.base.exactjson import Json, JsonObject
-from syncline.base.redaction import protect, scrub
+from syncline.base.redaction import redact, register_secret
 from syncline.config.connections import HttpConnection
-from syncline.connectors.contract import Link
+from syncline.connectors.base import ConnectorContext
 from syncline.connectors.routes import Route
 from syncline.connectors.transport import Transport
 
@@ -16,7 +16,7 @@ _SENDABLE = re.compile(r"[\t\x20-\x7e]*")
 
 
 class Client(Transport):
-    def __init__(self, name: str, spec: HttpConnection, link: Link) -> None:
+    def __init__(self, name: str, spec: HttpConnection, link: ConnectorContext) -> None:
         headers = {header: value.strip() for header, value in spec.headers.items()}
         for header, value in headers.items():
             if not _SENDABLE.fullmatch(header + value):
@@ -25,11 +25,11 @@ class Client(Transport):
                     "ASCII, which HTTP cannot carry. Correct it, or encode it as the API asks."
                 )
             if _CREDENTIAL_HEADER.search(header):
-                protect(value.rpartition(" ")[2])  # without a scheme such as Bearer
+                register_secret(value.rpartition(" ")[2])  # without a scheme such as Bearer
         super().__init__(name, spec, link, headers=headers)
 
     def identity(self, path: str) -> JsonObject:
-        return {"host": self.host, "form": scrub(urlsplit(self.base_url + path).path)}
+        return {"host": self.host, "form": redact(urlsplit(self.base_url + path).path)}
 
     def invoke(self, api: str, params: Json) -> Json:
         route = Route.parse(api)

@@ -3,7 +3,7 @@
 from requests.utils import parse_header_links
 
 from syncline.base import exactjson
-from syncline.base.errors import Refused
+from syncline.base.errors import RejectedError
 from syncline.base.exactjson import Json, JsonObject
 from syncline.config.strategies import PagingSpec
 from syncline.connectors.transport import Response
@@ -27,9 +27,9 @@ def with_paging(params: JsonObject, paging: PagingSpec, page: PageRef) -> JsonOb
 def total_in(response: Response, paging: PagingSpec) -> int | None:
     if not paging.total:
         return None
-    total = whole_number(exactjson.dig(response.body, paging.total))
+    total = whole_number(exactjson.get_path(response.body, paging.total))
     if total is None:
-        raise Refused(
+        raise RejectedError(
             f"The reply has no count at {paging.total}: {response.words}. "
             "Correct `source.paging.total`, or leave it out if the API gives none."
         )
@@ -42,7 +42,7 @@ def next_in(response: Response, paging: PagingSpec) -> Json:
         links = parse_header_links(response.headers.get("Link", ""))
         return next((link["url"] for link in links if "next" in link.get("rel", "").split()), None)
     path = paging.link or paging.next
-    found = exactjson.dig(response.body, path) if path else None
+    found = exactjson.get_path(response.body, path) if path else None
     return found or None  # APIs end a list with null, "", 0 or false
 
 

@@ -3,16 +3,16 @@
 from dataclasses import replace
 
 from syncline.base import exactjson
-from syncline.base.errors import ConfigError, Refused, TemplateError
+from syncline.base.errors import ConfigError, RejectedError, TemplateError
 from syncline.base.exactjson import Json, JsonObject
 from syncline.config.strategies import SourceSpec
-from syncline.connectors.contract import Reply, Source
+from syncline.connectors.base import Reply, Source
 from syncline.connectors.http.client import Client
 from syncline.connectors.http.paging import next_in, total_in, with_paging
 from syncline.connectors.routes import Route
 from syncline.connectors.transport import Call, Response
 from syncline.connectors.values import epoch_milliseconds, whole_number
-from syncline.domain.reading import PageInfo, PageRef, RowFacts
+from syncline.domain.reading import PageInfo, PageRef, RowMetadata
 from syncline.templating import Renderer
 
 
@@ -29,7 +29,7 @@ class HttpSource(Source):
         self._route = Route.parse(spec.api).rendered(renderer.render)
         params = renderer.render(spec.request, LAST_SYNC_TIME=0, CURRENT_TIME=0)
         self.identity = client.identity(self._route.fill(params))
-        own_size = whole_number(exactjson.dig(params, paging.size or ""))
+        own_size = whole_number(exactjson.get_path(params, paging.size or ""))
         self.page_size = spec.page_size or own_size or self.page_size
         self.by_cursor = not (paging.page or paging.offset)
 
@@ -48,28 +48,29 @@ class HttpSource(Source):
             if self._paging.link and following is not None:
                 following = self._client.own_url(str(following), call)
             return Reply(response.body, info=PageInfo(total_in(response, self._paging), following))
-        except Refused as error:
+        except RejectedError as error:
             return Reply(response.body, error)
 
     def rows(self, body: Json) -> list[Json]:
         path = self._spec.records
-        rows = exactjson.dig(body, path) if path else body
+        rows = exactjson.get_path(body, path) if path else body
         if not isinstance(rows, list):
-            raise Refused(
+            raise RejectedError(
                 f"The reply from {self._client.name} has no list at {path or 'its top'}. Set "
                 "`source.records` to the list's path, and `source.success` to tell errors apart."
             )
         return rows
 
-    def facts(self, row: Json) -> RowFacts:
+    def facts(self, row: Json) -> RowMetadata:
         times = {
             path: time
             for path in (self._spec.modified, self._spec.created)
-            if path and (time := epoch_milliseconds(exactjson.dig(row, path), self._renderer.zone))
+            if path
+            and (time := epoch_milliseconds(exactjson.get_path(row, path), self._renderer.zone))
         }
         stamps = {path: time // 1000 for path, time in times.items()}
         modified = times.get(self._spec.modified or "")
-        return RowFacts(
+        return RowMetadata(
             version=f"{modified:015d}" if modified else None,
             stamps=stamps,
             created=stamps.get(self._spec.created or ""),
@@ -81,10 +82,10 @@ class HttpSource(Source):
     def _check(self, call: Call, response: Response) -> None:
         said = f"{self._client.name} answered {call} with"
         if not (response.ok and response.is_json):
-            raise Refused(f"{said} {self._client.failure(response).error}")
+            raise RejectedError(f"{said} {self._client.failure(response).error}")
         try:
             succeeded = self._renderer.holds(self._spec.success, response=response.body)
         except TemplateError as error:
-            raise Refused(f"{said} {response.words}. `source.success`: {error}") from None
+            raise RejectedError(f"{said} {response.words}. `source.success`: {error}") from None
         if not succeeded:
-            raise Refused(f"{said} an error: {response.words}")
+            raise RejectedError(f"{said} an error: {response.words}")

@@ -4,16 +4,16 @@ from contextlib import suppress
 from dataclasses import replace
 
 from syncline.base import exactjson
-from syncline.base.errors import LimitExceeded, Refused, SynclineError, TemplateError
+from syncline.base.errors import LimitExceededError, RejectedError, SynclineError, TemplateError
 from syncline.base.exactjson import Json, JsonObject
-from syncline.base.redaction import scrub
+from syncline.base.redaction import redact
 from syncline.config.strategies import CallSpec, TargetSpec
-from syncline.connectors.contract import Target
+from syncline.connectors.base import Target
+from syncline.connectors.connection_pool import quoted
 from syncline.connectors.http.client import Client
 from syncline.connectors.http.search import Search
 from syncline.connectors.routes import Route
 from syncline.connectors.transport import Call
-from syncline.connectors.wire import quoted
 from syncline.domain.sending import Document, Outcome, Verdict
 from syncline.templating import Renderer
 
@@ -38,7 +38,7 @@ class HttpTarget(Target):
         assert self._search, "only a target with find is asked"
         try:
             response = self._client.read(self._search.call(key, self._for(document)))
-        except (Refused, LimitExceeded) as error:
+        except (RejectedError, LimitExceededError) as error:
             return Outcome(Verdict.FAULT, error=str(error))
         self._client.check_access(response)
         # On a search, 404 more likely means a wrong path, and believing it would post twice.
@@ -141,5 +141,5 @@ def _standing_route(spec: TargetSpec, renderer: Renderer) -> Route:
 
 def _unreadable(option: str, error: SynclineError, response: Json) -> Outcome:
     """Whatever goes wrong after a send must not be raised, which would say "nothing changed"."""
-    said = f"`{option}` cannot be read from the reply {quoted(response)}: {scrub(str(error))}"
+    said = f"`{option}` cannot be read from the reply {quoted(response)}: {redact(str(error))}"
     return Outcome(Verdict.FAULT, response, error=said)

@@ -2,7 +2,7 @@
 
 from syncline.config.connections import KingdeeConnection
 from syncline.config.strategies import SourceSpec, TargetSpec
-from syncline.connectors.contract import Connector, Link, Source, Target
+from syncline.connectors.base import Connector, ConnectorContext, Source, Target
 from syncline.connectors.kingdee.client import Client
 from syncline.connectors.kingdee.form import READS
 from syncline.connectors.kingdee.source import KingdeeSource
@@ -11,7 +11,7 @@ from syncline.templating import Renderer
 
 
 class Kingdee(Connector):
-    def __init__(self, name: str, spec: KingdeeConnection, link: Link) -> None:
+    def __init__(self, name: str, spec: KingdeeConnection, link: ConnectorContext) -> None:
         self._client = Client(name, spec, link)
         self.line = self._client.transport
 

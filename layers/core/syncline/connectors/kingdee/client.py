@@ -6,13 +6,13 @@ from queue import LifoQueue
 from typing import TypeVar
 
 from syncline.base import exactjson
-from syncline.base.errors import LimitExceeded, Refused, Unavailable
-from syncline.base.exactjson import Json, JsonObject, as_key, dig
-from syncline.base.redaction import protect, scrub
+from syncline.base.errors import LimitExceededError, RejectedError, TransientError
+from syncline.base.exactjson import Json, JsonObject, as_key, get_path
+from syncline.base.redaction import redact, register_secret
 from syncline.config.connections import KingdeeConnection
-from syncline.connectors.contract import Link
+from syncline.connectors.base import ConnectorContext
 from syncline.connectors.kingdee.replies import MsgCode, ReadFailed, code_in, failure_in, judged
-from syncline.connectors.transport import Call, Response, Transport, Trouble
+from syncline.connectors.transport import Call, Response, RetryReason, Transport
 from syncline.domain.sending import Outcome
 
 # Kingdee runs the calls of one session one after another.
@@ -32,8 +32,8 @@ class _Session:
 
 
 class Client:
-    def __init__(self, name: str, spec: KingdeeConnection, link: Link) -> None:
-        protect(spec.app_secret)
+    def __init__(self, name: str, spec: KingdeeConnection, link: ConnectorContext) -> None:
+        register_secret(spec.app_secret)
         self.name = name
         self.account = spec.account_id
         self.transport = Transport(name, spec, link, account=spec.account_id)
@@ -74,7 +74,7 @@ class Client:
             session.id = session.id or self._link.shared.token(session.key)
             for _ in range(2):
                 session.id = session.id or self._log_in(session.key)
-                protect(session.id)
+                register_secret(session.id)
                 answer = send(replace(call, headers={_SESSION_HEADER: session.id}))
                 body = answer.body if isinstance(answer, Response) else answer.response
                 failure = failure_in(body)
@@ -96,21 +96,21 @@ class Client:
         path = _path("AuthService", "LoginByAppSecret")
         try:
             response = self._read(Call("POST", path, json={"parameters": self._login}))
-        except (Refused, LimitExceeded) as error:
-            raise Unavailable(str(error)) from None
+        except (RejectedError, LimitExceededError) as error:
+            raise TransientError(str(error)) from None
         body = response.body
-        session = as_key(dig(body, "KDSVCSessionId")) or response.cookies.get(_SESSION_HEADER)
-        protect(session or "")
-        if str(dig(body, "LoginResultType")) != "1" or not session:
-            words = dig(body, "Message") or f"HTTP {response.status}: {response.words}"
+        session = as_key(get_path(body, "KDSVCSessionId")) or response.cookies.get(_SESSION_HEADER)
+        register_secret(session or "")
+        if str(get_path(body, "LoginResultType")) != "1" or not session:
+            words = get_path(body, "Message") or f"HTTP {response.status}: {response.words}"
             raise self._no_access(str(words))
         expires = self._link.deadline.clock.now() + _SESSION_SECONDS
         self._link.shared.save_token(key, session, expires)
         return session
 
-    def _no_access(self, words: str) -> Unavailable:
-        return Unavailable(
-            f"{self.name} refused the login: {scrub(words)}. Check the connection's `base_url` "
+    def _no_access(self, words: str) -> TransientError:
+        return TransientError(
+            f"{self.name} refused the login: {redact(words)}. Check the connection's `base_url` "
             "(it usually ends with /K3Cloud), `account_id`, `user`, `app_id` and `app_secret`."
         )
 
@@ -119,9 +119,9 @@ def _path(service: str, operation: str) -> str:
     return f"/Kingdee.BOS.WebApi.ServicesStub.{service}.{operation}.common.kdsvc"
 
 
-def _trouble(response: Response) -> Trouble | None:
+def _trouble(response: Response) -> RetryReason | None:
     code = code_in(response.body)
     if code == MsgCode.CALL_LIMIT:
-        return Trouble.THROTTLED
+        return RetryReason.THROTTLED
     crashed = response.ok and not response.is_json
-    return Trouble.BUSY if crashed or code in (MsgCode.DATABASE, MsgCode.LOCKED) else None
+    return RetryReason.BUSY if crashed or code in (MsgCode.DATABASE, MsgCode.LOCKED) else None

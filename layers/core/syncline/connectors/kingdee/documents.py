@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import TypeAlias
 
-from syncline.base.errors import Unavailable
+from syncline.base.errors import TransientError
 from syncline.base.exactjson import Json, JsonObject
 from syncline.connectors.kingdee.form import Form, id_literal
 
@@ -147,8 +147,8 @@ class DocumentQuery:
         ids = [f"{self.form.id_field} {sign} {id_literal(value)}" for sign, value in bounds]
         return " and ".join(own + ids)
 
-    def _restless(self, key: Json) -> Unavailable:
-        return Unavailable(
+    def _restless(self, key: Json) -> TransientError:
+        return TransientError(
             f"The documents of {self.form.name} from {self.form.id_field} {key} on changed each "
             "time they were read. A later run tries again."
         )

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from syncline.base.errors import Refused, Unavailable
+from syncline.base.errors import RejectedError, TransientError
 from syncline.base.exactjson import Json, JsonObject, as_key
 from syncline.connectors.kingdee.client import Client
 from syncline.connectors.kingdee.replies import MsgCode, ReadFailed, failure_in, unwrapped
@@ -95,11 +95,11 @@ class Form:
     def invoke(self, api: str, params: Json) -> Json:
         data = {} if params is None else params
         if not isinstance(data, dict):
-            raise Refused(f"The parameters of {api} must be a dict: the operation's `data`.")
+            raise RejectedError(f"The parameters of {api} must be a dict: the operation's `data`.")
         operation = _SPELLINGS.get(api.lower(), api)
         if api.lower() == "status":
             if not (record_id := as_key(value_of(data, "Id"))):
-                raise Refused('Status needs the document\'s internal id, as {"Id": …}.')
+                raise RejectedError('Status needs the document\'s internal id, as {"Id": …}.')
             return {"Id": record_id, STATUS: self.status(record_id)}
         if operation in _QUERIES:
             form = {"FormId": value_of(data, "FormId") or self.name}
@@ -108,7 +108,7 @@ class Form:
             return self._client.read(operation, {"formid": self.name, "data": data})
         outcome = self.operate(operation, data)
         if outcome.verdict is Verdict.LOST and operation in _REPEATABLE:
-            raise Unavailable(f"{operation} on {self.name} got no answer: {outcome.error}")
+            raise TransientError(f"{operation} on {self.name} got no answer: {outcome.error}")
         if failure_in(outcome.response):
             return outcome.response
         return self._client.transport.reply_to_write(outcome)

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from enum import IntEnum
 
-from syncline.base.errors import Refused
-from syncline.base.exactjson import Json, as_key, dig
-from syncline.base.redaction import scrub
+from syncline.base.errors import RejectedError
+from syncline.base.exactjson import Json, as_key, get_path
+from syncline.base.redaction import redact
 from syncline.domain.sending import Outcome, Verdict
 
 
@@ -20,7 +20,7 @@ class MsgCode(IntEnum):
     ADMINISTRATOR = 15
 
 
-class ReadFailed(Refused):
+class ReadFailed(RejectedError):
     """Kingdee answered a read with an error. `body` is that reply, where it is JSON."""
 
     def __init__(self, message: str, body: Json = None) -> None:
@@ -36,19 +36,19 @@ class Failure:
 
 def unwrapped(body: Json) -> Json:
     """A failed query puts its reply in the first cell of its first row."""
-    cell = dig(body, "0.0") if isinstance(body, list) else None
+    cell = get_path(body, "0.0") if isinstance(body, list) else None
     return cell if isinstance(cell, dict) and "Result" in cell else body
 
 
 def failure_in(body: Json) -> Failure | None:
-    status = dig(unwrapped(body), "Result.ResponseStatus")
+    status = get_path(unwrapped(body), "Result.ResponseStatus")
     if not isinstance(status, dict) or str(status.get("IsSuccess")).lower() == "true":
         return None
     code = str(status.get("MsgCode"))
     errors = status.get("Errors")
     messages = [_message(error) for error in errors] if isinstance(errors, list) else []
     words = f"{'; '.join(messages) or 'no reason given'} (MsgCode {code})"
-    return Failure(int(code) if code.isdecimal() else None, scrub(words))
+    return Failure(int(code) if code.isdecimal() else None, redact(words))
 
 
 def code_in(body: Json) -> int | None:
@@ -62,7 +62,7 @@ def judged(body: Json) -> Outcome:
         # An exception can come after the commit, from a plug-in that runs once the bill is saved.
         broke = failure.code in (MsgCode.EXCEPTION, MsgCode.DATABASE)
         return Outcome(Verdict.FAULT if broke else Verdict.REFUSED, body, error=failure.words)
-    if not isinstance(dig(body, "Result.ResponseStatus"), dict):
+    if not isinstance(get_path(body, "Result.ResponseStatus"), dict):
         return Outcome(Verdict.FAULT, body, error="The reply has no Result.ResponseStatus.")
     return Outcome(Verdict.SUCCESS, body)
 
@@ -70,12 +70,12 @@ def judged(body: Json) -> Outcome:
 def saved(body: Json, key: str) -> str | None:
     """The `Id` or `Number` that a Save reports."""
     for path in (f"Result.{key}", f"Result.ResponseStatus.SuccessEntitys.0.{key}"):
-        value = (as_key(dig(body, path)) or "").strip()
+        value = (as_key(get_path(body, path)) or "").strip()
         if value not in ("", "0"):
             return value
     return None
 
 
 def _message(error: Json) -> str:
-    field, message = dig(error, "FieldName"), dig(error, "Message") or error
+    field, message = get_path(error, "FieldName"), get_path(error, "Message") or error
     return f"{field}: {message}" if field else str(message)

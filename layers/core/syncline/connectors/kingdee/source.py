@@ -3,15 +3,15 @@
 import re
 from datetime import datetime
 
-from syncline.base.errors import ConfigError, Refused
-from syncline.base.exactjson import Json, JsonObject, dig
+from syncline.base.errors import ConfigError, RejectedError
+from syncline.base.exactjson import Json, JsonObject, get_path
 from syncline.config.strategies import SourceSpec
-from syncline.connectors.contract import Reply, Source
+from syncline.connectors.base import Reply, Source
 from syncline.connectors.kingdee.client import Client
 from syncline.connectors.kingdee.documents import DocumentQuery
 from syncline.connectors.kingdee.form import MOST_ROWS, Form, value_of, without
 from syncline.connectors.kingdee.replies import ReadFailed
-from syncline.domain.reading import PageInfo, PageRef, RowFacts
+from syncline.domain.reading import PageInfo, PageRef, RowMetadata
 from syncline.templating import Renderer
 
 _INTERNAL_ID = re.compile(r"F[A-Z]*ID|\w+_FEntryID", re.IGNORECASE)
@@ -62,17 +62,19 @@ class KingdeeSource(Source):
         return Reply({"rows": documents}, info=PageInfo(next_cursor=last))
 
     def rows(self, body: Json) -> list[Json]:
-        rows = dig(body, "rows")
+        rows = get_path(body, "rows")
         if not isinstance(rows, list):
-            raise Refused('The reply has no list under "rows". A source hook must leave one there.')
+            raise RejectedError(
+                'The reply has no list under "rows". A source hook must leave one there.'
+            )
         return rows
 
-    def facts(self, row: Json) -> RowFacts:
+    def facts(self, row: Json) -> RowMetadata:
         times = {field: self._time(row, field) for field in ("FModifyDate", "FCreateDate")}
         stamps = {field: int(time.timestamp()) for field, time in times.items() if time}
         modified = times["FModifyDate"]
         version = f"{modified:%Y-%m-%dT%H:%M:%S.%f}" if modified else None
-        return RowFacts(version, stamps, stamps.get("FCreateDate"))
+        return RowMetadata(version, stamps, stamps.get("FCreateDate"))
 
     def exists(self, record_id: str, data: Json, params: JsonObject) -> bool:
         return self._form.by_id(record_id) is not None

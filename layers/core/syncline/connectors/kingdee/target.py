@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from syncline.base.errors import LimitExceeded, Refused, SynclineError, TemplateError
+from syncline.base.errors import LimitExceededError, RejectedError, SynclineError, TemplateError
 from syncline.base.exactjson import Json, JsonObject, as_key
 from syncline.config.strategies import TargetSpec
-from syncline.connectors.contract import Target
+from syncline.connectors.base import Target
 from syncline.connectors.kingdee.client import Client
 from syncline.connectors.kingdee.form import Form, quoted, value_of, without
 from syncline.connectors.kingdee.replies import judged, saved
@@ -17,7 +17,7 @@ from syncline.templating import Renderer
 _OWN_NUMBERS = ("fbillno", "fnumber")
 # The values of FDocumentStatus in which a step is behind a document.
 _PAST = {"submit": ("B", "C"), "audit": ("C",)}
-_NO_ANSWER = (Refused, LimitExceeded)
+_NO_ANSWER = (RejectedError, LimitExceededError)
 
 
 class KingdeeTarget(Target):
@@ -52,7 +52,7 @@ class KingdeeTarget(Target):
         # The database may ignore letter case.
         ids = sorted({str(row[id_field]) for row in rows if str(row[self._number]).strip() == key})
         if len(ids) > 1:
-            raise Refused(
+            raise RejectedError(
                 f"{self._form.name} has several documents numbered {key}: {id_field} "
                 f"{', '.join(ids)}. Delete or renumber all but one, then retry."
             )

@@ -2,7 +2,7 @@
 
 from syncline.config.connections import QiqiaoConnection
 from syncline.config.strategies import SourceSpec, TargetSpec
-from syncline.connectors.contract import Connector, Link, Source, Target
+from syncline.connectors.base import Connector, ConnectorContext, Source, Target
 from syncline.connectors.qiqiao.client import Client, only_reads
 from syncline.connectors.qiqiao.source import QiqiaoSource
 from syncline.connectors.qiqiao.target import QiqiaoTarget
@@ -10,7 +10,7 @@ from syncline.templating import Renderer
 
 
 class Qiqiao(Connector):
-    def __init__(self, name: str, spec: QiqiaoConnection, link: Link) -> None:
+    def __init__(self, name: str, spec: QiqiaoConnection, link: ConnectorContext) -> None:
         self._client = Client(name, spec, link)
         self.line = self._client.transport
 

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
 
-from syncline.base.errors import Unavailable
+from syncline.base.errors import TransientError
 from syncline.base.exactjson import Json, JsonObject
 from syncline.config.connections import QiqiaoConnection
-from syncline.connectors.contract import Link
+from syncline.connectors.base import ConnectorContext
 from syncline.connectors.qiqiao import envelope
 from syncline.connectors.qiqiao.login import Login
 from syncline.connectors.routes import Route
@@ -28,7 +28,7 @@ Answer = TypeVar("Answer", Response, Outcome)
 
 
 class Client:
-    def __init__(self, name: str, spec: QiqiaoConnection, link: Link) -> None:
+    def __init__(self, name: str, spec: QiqiaoConnection, link: ConnectorContext) -> None:
         self.name = name
         self.corp_id = spec.corp_id
         self.transport = Transport(name, spec, link, headers=_HEADERS, account=spec.corp_id)
@@ -70,7 +70,7 @@ class Client:
             if tries and self._login.is_futile(token):
                 break
             token = self._login.token(rejected=token)
-        raise Unavailable(
+        raise TransientError(
             f"{self.name} rejects even a new token: {envelope.words_of(body)}. "
             "Check that the connection's account may use the open API."
         )

@@ -2,8 +2,8 @@
 
 from syncline.base import exactjson
 from syncline.base.exactjson import Json
-from syncline.base.redaction import scrub
-from syncline.connectors.transport import Response, Trouble
+from syncline.base.redaction import redact
+from syncline.connectors.transport import Response, RetryReason
 
 OK = "0"
 BUSY = "-1"
@@ -23,18 +23,18 @@ def message_of(body: Json) -> str:
 
 
 def words_of(body: Json) -> str:
-    return str(scrub(f"{message_of(body) or 'no message'} (code {code_of(body)})"))
+    return str(redact(f"{message_of(body) or 'no message'} (code {code_of(body)})"))
 
 
 def is_throttled(body: Json) -> bool:
     return code_of(body) != OK and _THROTTLED in message_of(body)
 
 
-def trouble_in(response: Response) -> Trouble | None:
+def trouble_in(response: Response) -> RetryReason | None:
     if not response.is_json:
         if _THROTTLED in response.words:
-            return Trouble.THROTTLED
+            return RetryReason.THROTTLED
         return None
     if is_throttled(response.body):
-        return Trouble.THROTTLED
-    return Trouble.BUSY if code_of(response.body) == BUSY else None
+        return RetryReason.THROTTLED
+    return RetryReason.BUSY if code_of(response.body) == BUSY else None

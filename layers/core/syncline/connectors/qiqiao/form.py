@@ -6,7 +6,13 @@ from dataclasses import dataclass, replace
 from urllib.parse import unquote
 
 from syncline.base import exactjson
-from syncline.base.errors import ConfigError, Refused, SynclineError, TemplateError, Unavailable
+from syncline.base.errors import (
+    ConfigError,
+    RejectedError,
+    SynclineError,
+    TemplateError,
+    TransientError,
+)
 from syncline.base.exactjson import Json, JsonObject
 from syncline.config.strategies import ChildSpec
 from syncline.connectors.qiqiao import envelope
@@ -14,7 +20,7 @@ from syncline.connectors.qiqiao.client import Client, read_call
 from syncline.connectors.routes import Route, segment
 from syncline.connectors.transport import Call, Response
 from syncline.connectors.values import whole_number
-from syncline.domain.reading import RowFacts
+from syncline.domain.reading import RowMetadata
 from syncline.templating import Renderer
 
 _FORM_PATH = re.compile(r"/open/applications/([^/?]+)/forms/([^/?]+)(?:/query)?/?")
@@ -65,21 +71,23 @@ class Form:
         response = self.client.read(Call("GET", self._path(self.id, record_id)))
         code, error = envelope.code_of(response.body), self.error_in(response)
         if error is None:
-            data = exactjson.dig(response.body, "data")
+            data = exactjson.get_path(response.body, "data")
             if isinstance(data, dict) and str(data.get("version")) == "0":
                 return None
             if isinstance(data, dict) and exactjson.as_key(data.get("id")) == record_id:
                 return data
             if data is None and "data" in response.body:
                 return None
-            error = Refused(f"{self.client.name} did not send record {record_id}: {response.words}")
+            error = RejectedError(
+                f"{self.client.name} did not send record {record_id}: {response.words}"
+            )
         elif code in (envelope.BUSY, envelope.NO_SUCH_FORM) or not (
             response.status == 404 or _SAYS_GONE.search(envelope.message_of(response.body))
         ):
             raise error
         # "Does not exist" may be said of the application or the account. A query that works,
         # and does not list the record, shows that it was said of the record.
-        with suppress(Refused):
+        with suppress(RejectedError):
             if not self.lists(record_id, []):
                 return None
         raise error
@@ -104,8 +112,8 @@ class Form:
             said = f"{self.client.name} answered HTTP {response.status}: {response.words}."
         # A wrong path is answered with -1 as well.
         if code == envelope.BUSY:
-            return Unavailable(f"{said} A later run tries again. If this lasts: {self.advice}")
-        return Refused(f"{said} {self.advice}")
+            return TransientError(f"{said} A later run tries again. If this lasts: {self.advice}")
+        return RejectedError(f"{said} {self.advice}")
 
     @property
     def advice(self) -> str:
@@ -119,9 +127,11 @@ class Form:
         if error := self.error_in(response):
             raise error
         body = response.body
-        rows = body if isinstance(body, list) else exactjson.dig(body, path)
+        rows = body if isinstance(body, list) else exactjson.get_path(body, path)
         if not isinstance(rows, list):
-            raise Refused(f"{self.client.name} answered {call} with no list: {response.words}")
+            raise RejectedError(
+                f"{self.client.name} answered {call} with no list: {response.words}"
+            )
         return rows
 
     def _path(self, *parts: str) -> str:
@@ -130,13 +140,13 @@ class Form:
 
 
 def id_of(row: Json) -> str | None:
-    return exactjson.as_key(exactjson.dig(row, "id"))
+    return exactjson.as_key(exactjson.get_path(row, "id"))
 
 
-def facts_of(row: Json) -> RowFacts:
+def facts_of(row: Json) -> RowMetadata:
     modified, created = _number(row, "lastModifyDate"), _number(row, "createDate")
     times = {"lastModifyDate": modified, "createDate": created}
-    return RowFacts(
+    return RowMetadata(
         version=None if modified is None else f"{modified:015d}/{edits_of(row)}",
         stamps={name: time // 1000 for name, time in times.items() if time is not None},
         created=None if created is None else created // 1000,

@@ -5,11 +5,11 @@ import secrets
 import threading
 
 from syncline.base import exactjson
-from syncline.base.errors import Unavailable
+from syncline.base.errors import TransientError
 from syncline.base.exactjson import JsonObject
-from syncline.base.redaction import protect
+from syncline.base.redaction import register_secret
 from syncline.config.connections import QiqiaoConnection
-from syncline.connectors.contract import Link
+from syncline.connectors.base import ConnectorContext
 from syncline.connectors.qiqiao import envelope
 from syncline.connectors.transport import Call, Transport
 
@@ -20,8 +20,10 @@ _CREDENTIAL = re.compile(r"[\w.+/=:~-]+", re.ASCII)
 class Login:
     """One token for all threads and invocations."""
 
-    def __init__(self, transport: Transport, spec: QiqiaoConnection, link: Link) -> None:
-        protect(spec.secret)
+    def __init__(
+        self, transport: Transport, spec: QiqiaoConnection, link: ConnectorContext
+    ) -> None:
+        register_secret(spec.secret)
         self._transport = transport
         self._link = link
         self._credentials = {"corpId": spec.corp_id, "secret": spec.secret, "account": spec.account}
@@ -29,7 +31,7 @@ class Login:
         self._lock = threading.Lock()
         self._token: str | None = None
         self._unproved: str | None = None
-        self._failure: Unavailable | None = None
+        self._failure: TransientError | None = None
 
     def token(self, rejected: str | None = None) -> str:
         """Any token but the rejected one: another thread's, another invocation's, or a new one."""
@@ -41,7 +43,7 @@ class Login:
                     raise self._failure
                 try:
                     self._token = self._replace(rejected)
-                except Unavailable as failure:
+                except TransientError as failure:
                     self._failure = failure
                     raise
             return self._token
@@ -57,7 +59,7 @@ class Login:
     def _replace(self, rejected: str | None) -> str:
         shared = self._link.shared.token(self._key)
         if shared and shared != rejected:
-            protect(shared)
+            register_secret(shared)
             return shared
         now = self._link.deadline.clock.now()
         salt = {"timestamp": int(now * 1000), "random": secrets.randbelow(100) + 1}
@@ -76,9 +78,9 @@ class Login:
         else:  # some installs answer with the bare value
             value = response.content.decode("utf-8-sig", "replace").strip().strip('"')
         if not (response.ok and isinstance(value, str) and _CREDENTIAL.fullmatch(value)):
-            raise Unavailable(
+            raise TransientError(
                 f"{self._transport.name} refused the login at {name} (HTTP {response.status}: "
                 f"{response.words}). Check the connection's base_url, corp_id, account and secret."
             )
-        protect(value)
+        register_secret(value)
         return value

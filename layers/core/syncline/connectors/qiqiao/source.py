@@ -3,14 +3,14 @@
 from concurrent.futures import ThreadPoolExecutor
 
 from syncline.base import exactjson
-from syncline.base.errors import ConfigError, Refused, Unavailable
+from syncline.base.errors import ConfigError, RejectedError, TransientError
 from syncline.base.exactjson import Json, JsonObject
 from syncline.config.strategies import SourceSpec
-from syncline.connectors.contract import Reply, Source
+from syncline.connectors.base import Reply, Source
 from syncline.connectors.qiqiao.client import Client, only_reads, parse_api, read_call
 from syncline.connectors.qiqiao.form import Form, facts_of, id_of
 from syncline.connectors.values import whole_number
-from syncline.domain.reading import PageInfo, PageRef, RowFacts
+from syncline.domain.reading import PageInfo, PageRef, RowMetadata
 from syncline.templating import Renderer
 
 _BOUNDS = ("startTime", "endTime")
@@ -62,21 +62,21 @@ class QiqiaoSource(Source):
             return Reply(body, error)
         try:
             self._add_children(self.rows(body))
-        except (Refused, Unavailable) as failure:
+        except (RejectedError, TransientError) as failure:
             return Reply(body, failure)
         total = body["data"].get("totalCount", body["data"].get("total"))
         return Reply(body, info=PageInfo(total=whole_number(total)))
 
     def rows(self, body: Json) -> list[Json]:
-        rows = exactjson.dig(body, "data.list")
+        rows = exactjson.get_path(body, "data.list")
         if not isinstance(rows, list):
-            raise Refused(
+            raise RejectedError(
                 f"The reply from {self._client.name} has no list at data.list, so it says "
                 f"nothing about the form's records. {self._form.advice}"
             )
         return rows
 
-    def facts(self, row: Json) -> RowFacts:
+    def facts(self, row: Json) -> RowMetadata:
         return facts_of(row)
 
     def exists(self, record_id: str, data: Json, params: JsonObject) -> bool:

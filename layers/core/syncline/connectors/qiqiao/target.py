@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from syncline.base import exactjson
-from syncline.base.errors import Refused, TemplateError
+from syncline.base.errors import RejectedError, TemplateError
 from syncline.base.exactjson import Json, JsonObject
 from syncline.config.strategies import ChildSpec, TargetSpec
-from syncline.connectors.contract import Target
+from syncline.connectors.base import Target
 from syncline.connectors.qiqiao import writes
 from syncline.connectors.qiqiao.client import Client, parse_api
 from syncline.connectors.qiqiao.form import Form, id_of
@@ -50,7 +50,7 @@ class QiqiaoTarget(Target):
     def find(self, key: Json, document: Document) -> Outcome:
         try:
             return writes.as_it_stands(self._form.record(key))
-        except Refused as error:
+        except RejectedError as error:
             return _refused(error)
 
     def create(self, document: Document) -> Outcome:
@@ -100,7 +100,7 @@ class QiqiaoTarget(Target):
                     yield step, replace(outcome, receipt=parent_id, version=None)
                     if not outcome.ok:
                         return
-            except Refused as error:
+            except RejectedError as error:
                 yield name, _refused(error)
                 return
 
@@ -116,7 +116,7 @@ class QiqiaoTarget(Target):
     def _update(self, record_id: str, body: JsonObject) -> Outcome:
         try:
             return writes.update(self._form, record_id, body)
-        except Refused as error:
+        except RejectedError as error:
             return _refused(error)
 
     def _split(self, request: JsonObject) -> tuple[JsonObject, dict[str, list[JsonObject]]]:
@@ -144,8 +144,8 @@ class QiqiaoTarget(Target):
         form = self._form.sub_form(child)
         held = {id_of(row): row for row in form.children(parent_id, child.key)}
         # Ids go by position, so a row that moves up must not inherit its forerunner's fields.
-        mapped = _field_names(exactjson.dig(self._spec.request, name), rows)
-        mapped |= _field_names(exactjson.dig(self._spec.request, f"variables.{name}"))
+        mapped = _field_names(exactjson.get_path(self._spec.request, name), rows)
+        mapped |= _field_names(exactjson.get_path(self._spec.request, f"variables.{name}"))
         for number, row in enumerate(rows, 1):
             row_id = self._ids.choose(form, parent_id, name, number)
             variables = row | {child.key: parent_id}
@@ -163,7 +163,7 @@ class QiqiaoTarget(Target):
                 yield f"remove from {name}", writes.send(form, call, gone)
 
 
-def _refused(error: Refused) -> Outcome:
+def _refused(error: RejectedError) -> Outcome:
     return Outcome(Verdict.REFUSED, error=str(error))
 
 

@@ -42,7 +42,7 @@ def judge(response: Json, receipt: str | None = None, status: int | None = None)
     record = response.get("data")
     if (receipt := receipt or id_of(record)) is None:
         return Outcome(Verdict.FAULT, response, error="The reply has no record id.", status=status)
-    version = edits_of(record) if exactjson.dig(record, "version") else None
+    version = edits_of(record) if exactjson.get_path(record, "version") else None
     return Outcome(Verdict.SUCCESS, response, receipt, status=status, version=version)
 
 

@@ -2,7 +2,7 @@
 
 from syncline.config.connections import WangdiantongConnection
 from syncline.config.strategies import SourceSpec
-from syncline.connectors.contract import Connector, Link, Source
+from syncline.connectors.base import Connector, ConnectorContext, Source
 from syncline.connectors.wangdiantong.client import Client
 from syncline.connectors.wangdiantong.endpoints import only_reads
 from syncline.connectors.wangdiantong.source import WangdiantongSource
@@ -10,7 +10,7 @@ from syncline.templating import Renderer
 
 
 class Wangdiantong(Connector):
-    def __init__(self, name: str, spec: WangdiantongConnection, link: Link) -> None:
+    def __init__(self, name: str, spec: WangdiantongConnection, link: ConnectorContext) -> None:
         self._client = Client(name, spec, link)
         self.line = self._client.transport
 

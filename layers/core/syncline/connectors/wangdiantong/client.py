@@ -5,12 +5,12 @@ from collections import UserDict
 from collections.abc import Callable, ItemsView, Mapping
 
 from syncline.base import exactjson
-from syncline.base.errors import Refused
-from syncline.base.exactjson import Json, JsonObject, dig
-from syncline.base.redaction import protect, scrub
+from syncline.base.errors import RejectedError
+from syncline.base.exactjson import Json, JsonObject, get_path
+from syncline.base.redaction import redact, register_secret
 from syncline.config.connections import WangdiantongConnection
-from syncline.connectors.contract import Link, Reply
-from syncline.connectors.transport import Call, Response, Transport, Trouble
+from syncline.connectors.base import ConnectorContext, Reply
+from syncline.connectors.transport import Call, Response, RetryReason, Transport
 from syncline.connectors.wangdiantong.endpoints import name_of, only_reads
 
 
@@ -32,8 +32,8 @@ class _SignedForm(UserDict[str, str]):
 
 
 class Client:
-    def __init__(self, name: str, spec: WangdiantongConnection, link: Link) -> None:
-        protect(spec.app_secret)
+    def __init__(self, name: str, spec: WangdiantongConnection, link: ConnectorContext) -> None:
+        register_secret(spec.app_secret)
         self.name = name
         self.account = spec.sid
         self.transport = Transport(name, spec, link, account=spec.sid)
@@ -44,23 +44,24 @@ class Client:
     def read(self, endpoint: str, params: JsonObject) -> Reply:
         response = self.transport.read(self._call(endpoint, params), self._trouble)
         self.transport.check_access(response)
-        body, code = response.body, dig(response.body, "code")
+        body, code = response.body, get_path(response.body, "code")
         if response.ok and str(code) == "0":
             return Reply(body)
         if response.ok and code is not None:
             cause = (
-                f"{dig(body, 'message')} (code {code}). Check the request; if every call fails, "
+                f"{get_path(body, 'message')} (code {code}). Check the request; "
+                "if every call fails, "
                 "check `sid`, `app_key`, `app_secret` and the app's right to this endpoint"
             )
         else:
             cause = f"HTTP {response.status}: {response.words}. Check `base_url` and `api`"
-        error = Refused(scrub(f"{self.name} refused {endpoint}: {cause}."))
+        error = RejectedError(redact(f"{self.name} refused {endpoint}: {cause}."))
         return Reply({} if body is None else body, error)
 
     def invoke(self, api: str, params: Json) -> Json:
         endpoint, params = name_of(api), {} if params is None else params
         if not isinstance(params, dict):
-            raise Refused(f"The parameters of {endpoint} must be a dict.")
+            raise RejectedError(f"The parameters of {endpoint} must be a dict.")
         if only_reads(endpoint):
             reply = self.read(endpoint, params)
             if reply.error and not reply.body:
@@ -68,7 +69,7 @@ class Client:
             return reply.body
         outcome = self.transport.write(self._call(endpoint, params))
         if self._is_throttle(outcome.response):
-            raise self.transport.slow_down(str(dig(outcome.response, "message")))
+            raise self.transport.slow_down(str(get_path(outcome.response, "message")))
         return self.transport.reply_to_write(outcome)
 
     def _call(self, endpoint: str, params: JsonObject) -> Call:
@@ -81,13 +82,13 @@ class Client:
         fields = params | {"sid": spec.sid, "appkey": spec.app_key, "timestamp": now}
         return fields | {"sign": signature(fields, spec.app_secret, spec.sign_lengths)}
 
-    def _trouble(self, response: Response) -> Trouble | None:
+    def _trouble(self, response: Response) -> RetryReason | None:
         if self._is_throttle(response.body):
-            return Trouble.THROTTLED
-        return Trouble.BUSY if response.ok and not response.is_json else None
+            return RetryReason.THROTTLED
+        return RetryReason.BUSY if response.ok and not response.is_json else None
 
     def _is_throttle(self, body: Json) -> bool:
-        return str(dig(body, "code")) in map(str, self._spec.throttle_codes)
+        return str(get_path(body, "code")) in map(str, self._spec.throttle_codes)
 
 
 def _text(value: Json) -> str:

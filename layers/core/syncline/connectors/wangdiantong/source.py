@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from syncline.base.errors import ConfigError, Refused
-from syncline.base.exactjson import Json, JsonObject, as_key, dig
+from syncline.base.errors import ConfigError, RejectedError
+from syncline.base.exactjson import Json, JsonObject, as_key, get_path
 from syncline.config.strategies import SourceSpec
-from syncline.connectors.contract import Reply, Source
+from syncline.connectors.base import Reply, Source
 from syncline.connectors.values import whole_number
 from syncline.connectors.wangdiantong.client import Client
 from syncline.connectors.wangdiantong.endpoints import CANCELLED, endpoint, name_of
 from syncline.connectors.wangdiantong.times import beijing_window, moment
-from syncline.domain.reading import PageInfo, PageRef, RowFacts
+from syncline.domain.reading import PageInfo, PageRef, RowMetadata
 from syncline.templating import Renderer
 
 _MOST_ROWS = 100
@@ -62,29 +62,29 @@ class WangdiantongSource(Source):
         fields = body if isinstance(body, dict) else {}
         lists = [key for key, value in fields.items() if isinstance(value, list)]
         key = self._records or (lists[0] if len(lists) == 1 else None)
-        if key and isinstance(rows := dig(body, key), list):
+        if key and isinstance(rows := get_path(body, key), list):
             return rows
         if str(fields.get("code")) == "0" and not lists and not _total(body):
             return []
-        raise Refused(
+        raise RejectedError(
             f"The reply of {self._name} has no list under {key or 'one clear key'}; its keys are "
             f"{', '.join(fields) or 'none'}. Set source.records to the key that holds the rows."
         )
 
-    def facts(self, row: Json) -> RowFacts:
+    def facts(self, row: Json) -> RowMetadata:
         known = self._endpoint
-        times = {field: moment(dig(row, field)) for field in self._stamps}
+        times = {field: moment(get_path(row, field)) for field in self._stamps}
         if not known.time_is_known and isinstance(row, dict):
             # A row that has aged out of the window, by whichever time, must not pass for deleted.
             times |= {name: moment(value) for name, value in row.items() if ":" in str(value)}
         stamps = {field: int(time.timestamp()) for field, time in times.items() if time}
-        modified, created = times[self._modified], moment(dig(row, self._created))
-        return RowFacts(
+        modified, created = times[self._modified], moment(get_path(row, self._created))
+        return RowMetadata(
             version=f"{modified:%Y-%m-%d %H:%M:%S}" if modified else None,
             stamps=stamps,
             created=int(created.timestamp()) if created else None,
             cancelled=self._is_cancelled(row),
-            lineage=as_key(dig(row, known.lineage)) if known.lineage else None,
+            lineage=as_key(get_path(row, known.lineage)) if known.lineage else None,
         )
 
     def exists(self, record_id: str, data: Json, params: JsonObject) -> bool:
@@ -94,10 +94,10 @@ class WangdiantongSource(Source):
                 raise reply.error
             rows = self.rows(reply.body)
             for row in rows:
-                if as_key(dig(row, self._id)) == record_id:
+                if as_key(get_path(row, self._id)) == record_id:
                     return not self._is_cancelled(row)
             if (_total(reply.body) or 0) > len(rows):
-                raise Refused(
+                raise RejectedError(
                     f"{name} answered {question} with more rows than fit a page, so record "
                     f"{record_id} cannot be checked. It stays in the mirror."
                 )
@@ -111,8 +111,8 @@ class WangdiantongSource(Source):
         lookup, lineage = self._endpoint.lookup, self._endpoint.lineage
         assert lookup
         parameter, field = lookup.number
-        if not (number := as_key(dig(data, field))):
-            raise Refused(
+        if not (number := as_key(get_path(data, field))):
+            raise RejectedError(
                 f"Record {record_id} has no {field}, so it cannot be looked up. "
                 "A source hook must leave that field in place."
             )
@@ -123,7 +123,7 @@ class WangdiantongSource(Source):
             yield live, by_number | {"status": CANCELLED}
         yield archive, by_number
         # A bill that is rejected and approved again has a new number, but the same order.
-        order = as_key(dig(data, lineage)) if lineage else None
+        order = as_key(get_path(data, lineage)) if lineage else None
         widest = {lineage: order} if lineage and order else by_number
         if order:
             yield live, widest
@@ -135,8 +135,8 @@ class WangdiantongSource(Source):
         field = self._endpoint.status
         if not field or self._status == CANCELLED:
             return False
-        return as_key(dig(row, field)) == CANCELLED
+        return as_key(get_path(row, field)) == CANCELLED
 
 
 def _total(body: Json) -> int | None:
-    return whole_number(dig(body, "total_count"))
+    return whole_number(get_path(body, "total_count"))

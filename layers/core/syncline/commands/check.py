@@ -1,0 +1,70 @@
+"""What loading a project does not check: its hooks and its secrets. And when it will run."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from syncline.base.errors import ConfigError
+from syncline.base.exactjson import JsonObject
+from syncline.commands.result import Result
+from syncline.config.problems import Report
+from syncline.config.project import Project
+from syncline.config.strategies import Strategy
+from syncline.domain.schedule import next_runs
+from syncline.hooks.library import HookLibrary
+
+if TYPE_CHECKING:
+    from syncline.commands.call import Call
+
+_RUNS_SHOWN = 3
+
+
+def check_project(
+    project: Project, hooks: HookLibrary, now: float, secrets: Mapping[str, str] | None = None
+) -> Result:
+    """Raises one `ConfigError` for all hooks. Secrets that are not set are only listed."""
+    report = Report()
+    for strategy in project.strategies.values():
+        for point, names in strategy.hooks.items():
+            for at, name in enumerate(names):
+                try:
+                    hooks.load(point, name)
+                except ConfigError as error:
+                    report.add(f"{project.locate(strategy, 'hooks', point, at)}: {error}")
+    report.raise_any()
+    where = f" in the environment {project.environment}" if project.environment else ""
+    message = f"The project is in order{where}."
+    if secrets is not None:
+        unset = sorted(name for name in project.secret_names() if not secrets.get(name))
+        message += f" These secrets are not set: {', '.join(unset)}." if unset else ""
+    return Result([_row(strategy, now) for strategy in project.strategies.values()], message)
+
+
+def deployed(call: "Call") -> Result:
+    """In a stack, a connection that the schedule will use must have its secrets."""
+    runtime, project, report = call.runtime, call.runtime.project, Report()
+    result = check_project(project, runtime.hooks, runtime.clock.now(), runtime.secrets)
+    runtime.store.states.progress_of(project.strategies)
+    enabled = [strategy for strategy in project.strategies.values() if strategy.enabled]
+    try:
+        for side in (side for one in enabled for side in (one.source, one.target)):
+            if side and side.connection:
+                with report.collecting():
+                    project.connection(side.connection, runtime.secrets)
+        report.raise_any()
+    except ConfigError as error:
+        return replace(result, message=str(error), exit_status=error.exit_status)
+    return result
+
+
+def _row(strategy: Strategy, now: float) -> JsonObject:
+    schedule = strategy.schedule if strategy.enabled else None
+    return {
+        "strategy": strategy.name,
+        "type": strategy.type,
+        "enabled": strategy.enabled,
+        "schedule": strategy.schedule,
+        "timezone": strategy.timezone,
+        "next_runs": next_runs(schedule, strategy.zone, now, _RUNS_SHOWN) if schedule else [],
+        "hooks": [name for names in strategy.hooks.values() for name in names],
+    }

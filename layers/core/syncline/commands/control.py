@@ -1,0 +1,91 @@
+"""Steering a strategy: its watermark, its pause, its leases and its binding; and its past runs."""
+
+from syncline.base.errors import DeadlineExceededError, UsageError
+from syncline.base.times import format_time
+from syncline.commands.call import Call
+from syncline.commands.paging import counted, page
+from syncline.commands.result import Result
+from syncline.domain.progress import Control
+from syncline.stages import rebind as rebinding
+from syncline.stages.binding import check_bindings
+from syncline.stages.pull.pull import set_watermark
+
+_USUAL_RUNS, _MOST_RUNS = 20, 500
+
+
+def watermark(call: Call) -> Result:
+    run, wanted = call.run, call.time("set")
+    zone, feeder = run.strategy.zone, run.strategy.mirror
+    progress = run.store.states.progress(feeder)
+    row = {"strategy": run.name, "watermark": progress.read.watermark, "timezone": str(zone)}
+    if wanted is None:
+        return Result([row])
+    if feeder != run.name:
+        raise UsageError(f"{run.name} is fed by the mirror of {feeder}. Set that one's watermark.")
+    # A pull by hand reads to the end of the second in which it was asked for.
+    if wanted > run.clock.now() + 1:
+        raise UsageError(
+            f"{format_time(wanted, zone)} ({zone}) is in the future, so pulls would pass over "
+            "everything until then. Give a time that is past."
+        )
+    check_bindings(run, progress)
+    set_watermark(run, wanted)
+    was = progress.read.watermark
+    undo = None if was is None else f"To go back: syncline watermark {run.name} --set {was}"
+    return Result([row | {"watermark": wanted, "was": was}], undo)
+
+
+def pause(call: Call) -> Result:
+    run = call.run
+    when = format_time(run.clock.now(), run.strategy.zone)
+
+    def stop(control: Control) -> None:
+        control.paused = control.paused or f"`pause` was run at {when}."
+
+    run.store.states.control(run.name, stop)
+    return Result(
+        [{"strategy": run.name, "paused": True}],
+        f"{run.name} starts no run until `syncline resume {run.name}`. One under way finishes.",
+    )
+
+
+def resume(call: Call) -> Result:
+    run = call.run
+
+    def go_on(control: Control) -> None:
+        if control.paused:
+            control.paused, control.halted = None, False
+            control.scheduled_since = int(run.clock.now())
+
+    run.store.states.control(run.name, go_on)
+    disabled = f"{run.name} has `enabled: false`, so the schedule still leaves it out."
+    return Result(
+        [{"strategy": run.name, "paused": False}], None if run.strategy.enabled else disabled
+    )
+
+
+def unlock(call: Call) -> Result:
+    name = call.strategy.name
+    freed = call.runtime.store.states.unlock(name)
+    message = (
+        f"Freed the leases of {name}: {', '.join(freed)}."
+        if freed
+        else f"No run of {name} held a lease."
+    )
+    return Result([{"strategy": name, "unlocked": freed}], message)
+
+
+def rebind(call: Call) -> Result:
+    try:
+        done = rebinding.rebind(call.run, fresh=call.arguments["fresh"])
+    except DeadlineExceededError:
+        return Result(continuation=call.continuation(None))
+    return Result([{"strategy": call.run.name, "message": done}], done)
+
+
+def runs(call: Call) -> Result:
+    strategy, limit = call.strategy, call.arguments["limit"] or str(_USUAL_RUNS)
+    if not (limit.isdecimal() and len(limit) < 9 and 0 < int(limit) <= _MOST_RUNS):
+        raise UsageError(f"The limit must be a whole number from 1 to {_MOST_RUNS}, not {limit}.")
+    found = call.runtime.store.states.runs(strategy.name, int(limit))
+    return page(call, counted(lambda: (run | {"timezone": strategy.timezone} for run in found)))

@@ -1,0 +1,62 @@
+"""`fields`: each path that the mirror's live records hold, with its types and how often."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+
+from syncline.base.exactjson import Json, JsonObject
+from syncline.base.redaction import redact
+from syncline.commands.call import Call
+from syncline.commands.result import Result
+from syncline.store.shards import cursor_after
+
+# The tally travels in the continuation, so it must stay small.
+_MOST_FIELDS = 2000
+_LONGEST_PATH, _LONGEST_EXAMPLE = 200, 60
+_TYPES = {str: "text", bool: "boolean", int: "integer", Decimal: "decimal"}
+_TYPES |= {list: "list", dict: "object", type(None): "null"}
+
+
+def fields(call: Call) -> Result:
+    cursor, records, tally = call.place or (None, 0, {})
+    for record in call.run.mirror.walk(cursor):
+        if not record.head.deleted:
+            records += 1
+            _count(tally, record.data)
+            call.run.advance(records, None)
+        if call.is_late:
+            place: Json = [cursor_after(record.head.id), records, tally]
+            return Result(continuation=call.continuation(place))
+    rows = [
+        {"field": path} | seen | {"fill_rate": round(Decimal(seen["filled"]) / records, 4)}
+        for path, seen in sorted(tally.items())
+    ]
+    is_cut = len(tally) >= _MOST_FIELDS
+    return Result(rows, f"Only the first {_MOST_FIELDS} fields are listed." if is_cut else None)
+
+
+def _count(tally: JsonObject, data: Json) -> None:
+    filled = set()
+    for path, value in _paths(data, ""):
+        if path not in tally and len(tally) >= _MOST_FIELDS:
+            continue
+        seen = tally.setdefault(path, {"types": [], "filled": 0, "example": None})
+        if (kind := _TYPES[type(value)]) not in seen["types"]:
+            seen["types"] = sorted([*seen["types"], kind])
+        if value not in (None, "", [], {}):
+            filled.add(path)
+            if seen["example"] is None and not isinstance(value, dict | list):
+                seen["example"] = redact(value)[:_LONGEST_EXAMPLE] if kind == "text" else value
+    for path in filled:
+        tally[path]["filled"] += 1
+
+
+def _paths(value: Json, path: str) -> Iterator[tuple[str, Json]]:
+    """An object is told by its fields. `lines[].sku` is the `sku` of each item of `lines`."""
+    if isinstance(value, dict) and value:
+        for key, inner in value.items():
+            yield from _paths(inner, f"{path}.{key}" if path else key)
+        return
+    yield path[:_LONGEST_PATH], value
+    if isinstance(value, list):
+        for item in value:
+            yield from _paths(item, f"{path}[]")

@@ -1,0 +1,106 @@
+"""`preview`: the request that would be made. Nothing is written or sent, by hooks either."""
+
+from dataclasses import replace
+
+from syncline.base.errors import UsageError
+from syncline.base.exactjson import JsonObject
+from syncline.base.redaction import redact
+from syncline.commands.call import Call
+from syncline.commands.finding import carries, indexed_records, unindexed_path
+from syncline.commands.paging import counted, page
+from syncline.commands.result import Result
+from syncline.domain.reading import PageRef
+from syncline.hooks.runner import call as call_hook
+from syncline.jobs import state_machine
+from syncline.jobs.model import Intent, Job, Plan, State
+from syncline.stages.generate.builder import Builder
+from syncline.stages.generate.inputs import JobInput, JobInputs
+from syncline.stages.generate.requeue import builder_for
+from syncline.stages.hook_adapter import make_hook
+from syncline.stages.pull.pull import window_start
+from syncline.stages.run import Run
+from syncline.store.shards import can_be_id
+
+
+def preview(call: Call) -> Result:
+    if call.arguments["id"] is None:
+        return Result([redact(_source_row(call.run_of(call.run.feeder)))])
+    run, builder = call.run, builder_for(call.run, dry=True)
+    subjects = _subjects(run, builder.subjects, call.arguments["id"])
+    result = page(call, counted(lambda: (redact(_target_row(run, builder, s)) for s in subjects)))
+    later = ", ".join(run.strategy.hooks.get("BeforeTargetInvoke", []))
+    return replace(
+        result,
+        message=f"Not shown: what {later} does at send time." if later else None,
+        exit_status=int(any(row.get("state") == State.FAILED for row in result.rows)),
+    )
+
+
+def prepared(run: Run, params: JsonObject, at: PageRef) -> JsonObject:
+    """A source request, as the `prepare` hooks leave it when they may change nothing else."""
+    request = run.source.request(params, at)
+    for kind in run.hooks("BeforeSourceJobInsert"):
+        hook = make_hook(run, kind, dry=True, request=request)
+        call_hook(hook, "prepare")
+        request = hook.request
+    return request
+
+
+def _source_row(run: Run) -> JsonObject:
+    spec, source = run.strategy.source, run.source
+    start = window_start(run, run.store.states.progress(run.name).read.watermark)
+    now = int(run.clock.now())
+    end = min(now, start + (source.longest_window or now))
+    return {
+        "strategy": run.name,
+        "timezone": run.strategy.timezone,
+        "connection": spec.connection,
+        "api": spec.api,
+        "start": start if spec.has_window else None,
+        "end": end if spec.has_window_end else None,
+        "request": prepared(run, run.source_params(start, end), PageRef(source.page_size)),
+    }
+
+
+def _subjects(run: Run, subjects: JobInputs, typed: str) -> list[JobInput]:
+    ids = [typed] if run.mirror.get(typed) else indexed_records(run, typed)
+    if not ids and (path := unindexed_path(run)):
+        for record in run.mirror.walk():
+            run.deadline.check()
+            ids += [record.head.id] if carries(record, path, typed) else []
+    if run.strategy.source.gather:
+        # Rows that generate has not gathered yet belong to their documents all the same.
+        for entry in run.mirror.journal.after(
+            run.store.states.progress(run.name).generate.gathered
+        ):
+            run.deadline.check()
+            subjects.foresee(entry.ids)
+        ids = sorted({*subjects.foresee(ids), *[typed] * can_be_id(typed)})
+    if found := [subject for subject in subjects.load(ids) if subject.data]:
+        return sorted(found, key=lambda subject: subject.id)
+    feeder = run.strategy.mirror
+    raise UsageError(
+        f"The mirror of {feeder} has no record with the id or number {typed}. "
+        f"`syncline pull {feeder}` brings new ones, and `syncline export {feeder}` lists them."
+    )
+
+
+def _target_row(run: Run, builder: Builder, subject: JobInput) -> JsonObject:
+    stored = builder.jobs.get(subject.id)
+    story: list[JsonObject] = []
+    job, plan = builder.plan(
+        stored.job if stored else Job(subject.id, Plan(Intent.NOTHING)), subject, story
+    )
+    job = state_machine.retried(job, plan, run.clock.now())
+    return {
+        "strategy": run.name,
+        "id": job.id,
+        "number": job.number,
+        "connection": run.target_spec.connection,
+        "api": run.target_spec.api,
+        "state": job.state,  # that the job would take if it were built now
+        "action": job.action,
+        "reason": job.error,
+        "request": plan.request,
+        "hooks": story,
+    }

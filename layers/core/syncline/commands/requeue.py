@@ -1,0 +1,104 @@
+"""`retry` and `resend`: building many jobs afresh, a batch at a time."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+
+from syncline.base.exactjson import Json
+from syncline.commands.call import Call
+from syncline.commands.jobs import JOBS_AT_A_TIME, job_row
+from syncline.commands.paging import Step, page
+from syncline.commands.result import Result
+from syncline.jobs.model import ACTIVE, Job, State
+from syncline.stages.generate import requeue
+from syncline.store.shards import cursor_after
+
+
+def retry(call: Call) -> Result:
+    run, named = call.run, call.arguments["ids"]
+    result, notes = Result(), []
+    if run.strategy.target or named:
+        notes = _left_alone(call, named, State.DONE, State.UNKNOWN)
+
+        def ids_after(last: str | None) -> list[str]:
+            slots = run.store.queue(run.name).open()
+            ids = named or [slot.id for slot in slots if slot.state is not State.UNKNOWN]
+            return sorted(name for name in ids if name > (last or ""))
+
+        result = _rebuilt(call, ids_after, partial(requeue.retry, requeue.builder_for(run)))
+    tasks = 0 if result.continuation else requeue.retry_tasks(run, named)
+    notes += [f"{tasks} hook task(s) are due now."] if tasks else []
+    return _told(call, result, notes, "Nothing needed a retry.", queued=tasks > 0)
+
+
+def resend(call: Call) -> Result:
+    run, named, dry = call.run, call.arguments["ids"], call.arguments["dry_run"]
+    notes = _left_alone(call, named, State.UNKNOWN)
+    if not call.place:
+        requeue.check_updatable(run, [stored.job for stored in requeue.known_jobs(run, named)])
+
+    def ids_after(last: str | None) -> Iterable[str]:
+        if named:
+            return sorted(name for name in named if name > (last or ""))
+        everything = run.store.jobs(run.name).walk(last and cursor_after(last))
+        return (job.id for job in everything if job.state is State.DONE)
+
+    builder = requeue.builder_for(run, dry=dry)
+    result = _rebuilt(call, ids_after, partial(requeue.resend, run, builder, named=bool(named)))
+    nothing = "No done document differs from today's mapping."
+    if not dry:
+        return _told(call, result, notes, nothing)
+    if _came_to_nothing(call, result, notes):
+        notes.append(nothing)
+    if not result.continuation:
+        notes.append("This was a dry run, and changed nothing.")
+    return replace(result, message="\n".join(notes) or None)
+
+
+def _rebuilt(
+    call: Call,
+    ids_after: Callable[[str | None], Iterable[str]],
+    rebuild: Callable[[Sequence[str]], Iterable[Job]],
+) -> Result:
+    """A place is the last id of the last whole batch, and the ids done of the next one."""
+
+    def steps(place: Json) -> Iterator[Step]:
+        last, done = place or (None, [])
+        before = set(done)
+        ids = (name for name in ids_after(last) if name not in before)
+        while batch := list(islice(ids, JOBS_AT_A_TIME)):
+            for job in rebuild(batch):
+                done = [*done, job.id]
+                yield [last, done], job_row(job)
+            last, done = batch[-1], list(before)
+            yield [last, done], None
+
+    return page(call, steps)
+
+
+def _left_alone(call: Call, ids: Sequence[str], *states: State) -> list[str]:
+    """Raises, before anything changes, where an id is not known."""
+    name, notes = call.run.name, []
+    for job in (stored.job for stored in requeue.known_jobs(call.run, ids)):
+        if job.state in states and not job.hook_error and not call.place:
+            command = "resolve" if job.state is State.UNKNOWN else "resend"
+            notes.append(f"{job.id} is {job.state}, and stays so. See `syncline {command} {name}`.")
+    return notes
+
+
+def _came_to_nothing(call: Call, result: Result, notes: list[str]) -> bool:
+    return not (notes or result.rows or call.place or result.continuation)
+
+
+def _told(
+    call: Call, result: Result, notes: list[str], nothing: str, *, queued: bool = False
+) -> Result:
+    name, states = call.run.name, [row["state"] for row in result.rows]
+    if failed := states.count(State.FAILED):
+        notes.append(f"{failed} job(s) cannot be built. See `syncline jobs {name} --state failed`.")
+    if not result.continuation and (queued or ACTIVE.intersection(states)):
+        notes.append(f"They are due; `syncline deliver {name}` sends them now.")
+    if _came_to_nothing(call, result, notes):
+        notes.append(nothing)
+    return replace(result, message="\n".join(notes) or None, exit_status=int(failed > 0))

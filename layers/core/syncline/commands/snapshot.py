@@ -1,0 +1,63 @@
+"""One look at one strategy. Each part is read only if it is asked for, and then once."""
+
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from syncline.base.errors import SynclineError
+from syncline.base.exactjson import JsonObject
+from syncline.base.redaction import MASK
+from syncline.config.strategies import Strategy
+from syncline.domain.progress import Progress
+from syncline.stages.binding import changed_bindings
+from syncline.stages.run import Run, Runtime
+from syncline.store.queue import Slot
+
+_RUNS_READ = 400
+_UNSET = "secret-that-is-not-set"
+
+
+@dataclass
+class StrategySnapshot:
+    runtime: Runtime
+    strategy: Strategy
+
+    def __post_init__(self) -> None:
+        self.name, self.now = self.strategy.name, self.runtime.clock.now()
+        both = self.runtime.store.states.progress_of({self.name, self.strategy.mirror})
+        self.progress: Progress = both[self.name]
+        self.feeder: Progress = both[self.strategy.mirror]
+        self._runs: dict[str, list[JsonObject]] = {}
+
+    @property
+    def is_scheduled(self) -> bool:
+        return self.strategy.enabled and not self.progress.control.paused
+
+    @cached_property
+    def open_jobs(self) -> list[Slot]:
+        return list(self.runtime.store.queue(self.name).open()) if self.strategy.target else []
+
+    @cached_property
+    def tasks(self) -> dict[str, int]:
+        return self.runtime.store.tasks(self.name).counts()
+
+    def runs(self, strategy: str) -> list[JsonObject]:
+        """Newest first."""
+        if strategy not in self._runs:
+            self._runs[strategy] = self.runtime.store.states.runs(strategy, _RUNS_READ)
+        return self._runs[strategy]
+
+    @cached_property
+    def changed_binding(self) -> str | None:
+        """Why it has stopped, if a change of system is the reason and that can be told."""
+        # Making a connector needs its secrets, but they are seldom part of what it is bound to.
+        secrets = dict.fromkeys(self.runtime.project.secret_names(), _UNSET)
+        with suppress(SynclineError):
+            secrets = {name: self.runtime.secrets.get(name) or _UNSET for name in secrets}
+        run = Run(replace(self.runtime, secrets=secrets), self.strategy, "status")
+        changes: list[str] = []
+        with closing(run), suppress(SynclineError):
+            changes += changed_bindings(run, self.progress).values()
+        if _UNSET in secrets.values():
+            changes = [change for change in changes if MASK not in change]
+        return f"It has stopped, because {'; '.join(changes)}." if changes else None

@@ -1,0 +1,88 @@
+"""`trace`: one document's story, in every strategy that knows it."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from syncline.base.errors import SynclineError
+from syncline.base.exactjson import Json, JsonObject
+from syncline.base.redaction import redact
+from syncline.commands.call import Call
+from syncline.commands.finding import carries, indexed_records, unindexed_path
+from syncline.commands.jobs import job_row
+from syncline.commands.paging import Step, page
+from syncline.commands.result import Result
+from syncline.jobs.model import Job
+from syncline.stages.generate.inputs import JobInputs
+from syncline.stages.run import Run
+from syncline.store.shards import can_be_id, cursor_after
+
+_UNTOUCHED: JsonObject = {"cursor": None, "walked": [], "told": 0}
+
+
+def trace(call: Call) -> Result:
+    number, strategies = call.arguments["number"], list(call.runtime.project.strategies.values())
+
+    def steps(place: Json) -> Iterator[Step]:
+        place = place or {"strategy": 0, "found": False} | _UNTOUCHED
+        for at in range(place["strategy"], len(strategies)):
+            run = call.run_of(strategies[at])
+            if not place["told"] and (path := unindexed_path(run)):
+                for record in run.mirror.walk(place["cursor"]):
+                    hit = [record.head.id] if carries(record, path, number) else []
+                    cursor = cursor_after(record.head.id)
+                    place = place | {"cursor": cursor, "walked": place["walked"] + hit}
+                    yield place, None
+            heading = {"strategy": run.name, "timezone": run.strategy.timezone}
+            for row in islice(_story(run, number, place["walked"]), place["told"], None):
+                place = place | {"told": place["told"] + 1, "found": True}
+                yield place, heading | redact(row)
+            place = place | {"strategy": at + 1} | _UNTOUCHED
+        if not place["found"]:
+            raise SynclineError(
+                f"No strategy has a record or a job with the number or id {number}. Check the "
+                "spelling; `syncline status` shows whether a pull is behind or rows are set aside."
+            )
+
+    return page(call, steps)
+
+
+def _story(run: Run, number: str, walked: list[str]) -> Iterator[JsonObject]:
+    indexed, jobs = indexed_records(run, number), []
+    ids = list(dict.fromkeys([*indexed, *walked]))
+    if run.strategy.target:
+        wanted = JobInputs(run).touched_by(ids) + [number] * can_be_id(number)
+        found = run.store.jobs(run.name).get_many(wanted)
+        jobs = [found[name].job for name in sorted(found)]
+    # What the feeder finds by itself, it tells by itself.
+    elsewhere = indexed if run.strategy.source.mirror else []
+    behind = dict.fromkeys([*ids, *(row for job in jobs for row in job.ids)])
+    yield from _records(run, [name for name in behind if name not in elsewhere])
+    for job in jobs:
+        yield from ({"id": job.id} | step for step in run.store.jobs(run.name).history(job.id))
+        yield from _standing(run, job)
+    if run.strategy.target and ids and not jobs:
+        why = f"It has no job yet. The schedule builds it, or `syncline generate {run.name}`."
+        yield {"step": "no job", "message": why}
+
+
+def _records(run: Run, ids: list[str]) -> Iterator[JsonObject]:
+    notes = run.mirror.notes(ids)
+    for record in filter(None, map(run.mirror.get, ids)):
+        head = record.head
+        yield {
+            "step": "record",
+            "id": head.id,
+            "number": head.number,
+            "deleted": head.deleted,
+            "data": record.data,
+            "notes": notes.get(head.id, {}),
+        }
+
+
+def _standing(run: Run, job: Job) -> Iterator[JsonObject]:
+    for queued in run.store.tasks(run.name).all():
+        if (task := queued.task).job_id == job.id:
+            state = "failed" if queued.failed else "waiting"
+            about = {"hook": ", ".join(task.hooks), "method": task.method, "error": task.error}
+            yield {"step": "hook task", "id": job.id, "state": state} | about
+    yield {"step": "job", "at": job.since} | job_row(job) | {"request": job.plan.request}

@@ -1,0 +1,173 @@
+"""What every connector provides. All methods may be called from several threads at once."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+from syncline.base.clock import Deadline
+from syncline.base.errors import SynclineError
+from syncline.base.exactjson import Json, JsonObject
+from syncline.base.logs import Log
+from syncline.config.strategies import SourceSpec, TargetSpec
+from syncline.domain.reading import PageInfo, PageRef, RowMetadata
+from syncline.domain.sending import Document, Outcome
+from syncline.templating import Renderer
+
+
+class Shared(Protocol):
+    """What a connection shares with other invocations."""
+
+    def token(self, key: str) -> str | None:
+        """The token saved under `key`, unless it has expired."""
+
+    def save_token(self, key: str, token: str, expires: float) -> None: ...
+
+    def reserve(self, key: str, seconds: float) -> float:
+        """Take the next free `seconds` of a connection's time for calls. Gives their start."""
+
+
+@dataclass(frozen=True)
+class ConnectorContext:
+    """A connector's ties to the run that uses it."""
+
+    deadline: Deadline
+    shared: Shared
+    log: Log
+
+
+@dataclass(frozen=True)
+class Reply:
+    """A source's answer. Hooks see a failed one too, and then `error` is raised."""
+
+    body: Json
+    error: SynclineError | None = None
+    info: PageInfo = PageInfo()  # noqa: RUF009 (frozen)
+
+
+class Source(ABC):
+    """One list in one system. Reads are paced, and retried with backoff, before they fail."""
+
+    identity: JsonObject  # host, account and form: what a strategy is bound to
+    system_id: str | None = None  # the path of the id that the system itself gives a row
+    page_size: int = 100
+    by_cursor: bool = False  # each page names the next, so change cannot shift rows out of sight
+    pages_at_once: int = 8
+    longest_window: int | None = None  # the largest end less start, in seconds
+    reconcile_span: int | None = None  # seconds that a reconcile looks back by default
+    checks_by_id: bool = False
+    archives: bool = False  # it stops listing old rows, which the check by id still finds
+
+    @abstractmethod
+    def request(self, params: JsonObject, page: PageRef) -> JsonObject:
+        """The strategy's rendered `request` with the paging added, as hooks see it. Pure."""
+
+    @abstractmethod
+    def call(self, request: JsonObject, page: PageRef) -> Reply:
+        """One page, with its child rows in place.
+
+        Raises `TransientError` where nothing answered.
+        """
+
+    @abstractmethod
+    def rows(self, body: Json) -> list[Json]:
+        """The rows in a reply, before or after hooks.
+
+        Raises `RejectedError` where it has no list.
+        """
+
+    def facts(self, row: Json) -> RowMetadata:
+        """Pure, and never raises: what cannot be read is left out."""
+        return RowMetadata()
+
+    def exists(self, record_id: str, data: Json, params: JsonObject) -> bool:
+        """Ask for one mirrored record. False only on a clear "gone"; any doubt raises."""
+        raise NotImplementedError
+
+    @abstractmethod
+    def invoke(self, api: str, params: Json) -> Json:
+        """A hook's own call. Gives the whole reply, also when that is a refusal."""
+
+
+class Target(ABC):
+    """One kind of document in one system.
+
+    A write is made once and never retried here, except after a lost login. It raises
+    `TransientError`,
+    `DeadlineExceededError` or `TemplateError` only where the target certainly changed nothing.
+    """
+
+    identity: JsonObject  # host, account and form: what a strategy is bound to
+    scope: str  # equal for all strategies that write the same kind of document to one system
+    can_find: bool = False
+    can_update: bool = False
+    has_steps: bool = False  # whether `finish` has anything to do
+    steps_write: bool = False  # whether those steps carry content, which could land late
+    may_halt: bool = False  # whether a reply to `create` can show that `find` is of no use here
+    # `key` names a document that only this record can have made, or that it is meant to edit.
+    adopts_own: bool = False
+
+    def key(self, document: Document) -> Json:
+        """What `find` asks for: the name of this document in the target. Pure."""
+        return None
+
+    def find(self, key: Json, document: Document) -> Outcome:
+        """A success without a receipt means "not there". Anything but success is no answer.
+
+        Raises `RejectedError` where several documents have that name.
+        """
+        raise NotImplementedError
+
+    @abstractmethod
+    def create(self, document: Document) -> Outcome:
+        """A success always has a receipt."""
+
+    def update(self, document: Document) -> Outcome:
+        raise NotImplementedError
+
+    def delete(self, document: Document) -> Outcome:
+        """Do what `on_delete` says. `document.request` is the one last sent."""
+        raise NotImplementedError
+
+    @abstractmethod
+    def judge(self, response: Json, document: Document) -> Outcome:
+        """Read a reply to a send again, after a hook has changed it. Pure."""
+
+    def finish(self, document: Document) -> Iterator[tuple[str, Outcome]]:
+        """Take the steps left after a save, from the document's real state.
+
+        Gives each step's name and outcome, and stops after one that is not a success.
+        """
+        return iter(())
+
+    def made(self, record_id: str) -> bool:
+        """Whether this strategy itself created that record, which it must then not copy again."""
+        return False
+
+    @abstractmethod
+    def invoke(self, api: str, params: Json) -> Json:
+        """A hook's own call. Gives the whole reply, also when that is a refusal."""
+
+
+class Line(Protocol):
+    """What a run needs of a connector's transport."""
+
+    throttled: bool  # the system has asked for fewer calls since the connector was made
+
+    def close(self) -> None: ...
+
+
+class Connector(ABC):
+    """One connection, with its login and its pace. Making one calls nothing."""
+
+    line: Line
+
+    @abstractmethod
+    def only_reads(self, api: str) -> bool:
+        """Whether `invoke(api, …)` certainly changes nothing, so that `preview` may allow it."""
+
+    @abstractmethod
+    def source(self, spec: SourceSpec, renderer: Renderer) -> Source: ...
+
+    def target(self, strategy: str, spec: TargetSpec, renderer: Renderer) -> Target:
+        raise NotImplementedError

@@ -1,0 +1,1 @@
+"""Jobs and their state machine. Everything here is pure: no clock, table or network."""

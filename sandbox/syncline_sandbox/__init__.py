@@ -1,1 +1,0 @@
-"""Fake systems, embedded AWS and the demo. Never part of a layer."""

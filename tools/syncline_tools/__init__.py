@@ -1,0 +1,1 @@
+"""The command line, the Qeasy importer and the sandbox. None of this is part of a layer."""

@@ -1,0 +1,24 @@
+"""The `syncline` command. It translates words into events, and results into text."""
+
+import gc
+import os
+import time
+
+# Start-up makes many objects and little garbage. By default, Python looks after every 700.
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+
+
+def main() -> int:
+    # Before the slow imports, so that a pull seldom has to wait for this second to end.
+    asked_at = time.time()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    # pydantic would read the metadata of every installed package, to look for plugins.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    try:
+        from syncline_tools.cli.program import run_process
+
+        return run_process(asked_at)
+    except KeyboardInterrupt:
+        return 130
+    finally:
+        gc.freeze()  # Spares Python a last search for garbage as it exits.

@@ -1,0 +1,194 @@
+"""A fake of Kingdee Cloud's WebAPI: login, sessions, queries and the life of a document."""
+
+import itertools
+import random
+import re
+import secrets
+import threading
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
+
+from syncline.base.clock import Clock
+from syncline.base.exactjson import Json, JsonObject
+from syncline_tools.fakes.kingdee_forms import Form, Rejected, Switches, get
+from syncline_tools.fakes.kingdee_queries import query
+from syncline_tools.fakes.server import FakeServer, Request, Response
+
+_PATH = re.compile(r"/k3cloud/kingdee\.bos\.webapi\.servicesstub\.\w+\.(\w+)\.common\.kdsvc")
+_FORMS = ("SAL_SaleOrder", "SAL_OUTSTOCK", "BD_Customer", "BD_MATERIAL")
+
+CRASH = "response_error: 未将对象引用设置到对象的实例".encode()
+
+
+def refusal(code: int, message: str, *, of_query: bool = False) -> Json:
+    """A body for `fail(body=…)`, as is `CRASH`. 13 is a locked document, and 14 the call limit."""
+    body = _result([], [(0, Rejected(code, message))])
+    return [[body]] if of_query else body
+
+
+class FakeKingdee(FakeServer):
+    """One account. Keywords set `Switches`, which `switches` can change later.
+
+    with FakeKingdee(clock, allow_duplicates=True) as erp:
+        erp.form("SAL_OUTSTOCK").add({"FBillNo": "OUT-1", "FEntity": [{"FRealQty": 2}]}, "C")
+        erp.fail(path=".Save.", drop=True, after=True)
+    """
+
+    prefix = "/K3Cloud"
+    account_id = "acct0001"
+    user = "api_user"
+    app_id = "100001_sandbox"
+    app_secret = "kingdee-sandbox-secret"
+
+    def __init__(self, clock: Clock | None = None, *, port: int = 0, **switches: Any) -> None:
+        super().__init__(clock, port=port)
+        self.switches = Switches(**switches)
+        self.issued: list[str] = []  # every session id, none of which may leak
+        self._last_used: dict[str, float] = {}
+        self._queues: dict[str, threading.Lock] = defaultdict(threading.Lock)
+        self._serials = itertools.count(100001)
+        self._chance = random.Random(0)
+        self._forms: dict[str, Form] = {}
+        for name in _FORMS:
+            self.form(name)
+
+    @property
+    def connection(self) -> JsonObject:
+        """This fake's entry for connections.yaml."""
+        login = {key: getattr(self, key) for key in ("account_id", "user", "app_id", "app_secret")}
+        return {"type": "kingdee", "base_url": self.url, **login}
+
+    @property
+    def operations(self) -> list[str]:
+        """The name of each call so far, such as `Save`."""
+        return [call.path.split(".")[-3] for call in self.calls_to(path=".common.kdsvc")]
+
+    def form(self, name: str) -> Form:
+        """The form of this name, made empty if it is new."""
+        with self.lock:
+            new = Form(name, self.clock, self.lock, self.switches, self._serials)
+            return self._forms.setdefault(name.lower(), new)
+
+    def end_sessions(self) -> None:
+        with self.lock:
+            self._last_used.clear()
+
+    def handle(self, request: Request) -> Response | None:
+        with self.lock:
+            queue = self._queues[request.headers.get("kdservice-sessionid", "")]
+        # Only latency queues calls: a scripted hold must not stall a session's later ones.
+        if not self.latency:
+            return super().handle(request)
+        with queue:
+            return super().handle(request)
+
+    def answer(self, request: Request) -> Response:
+        path = _PATH.fullmatch(request.path.lower())
+        if not path or request.method != "POST":
+            return Response.html(404)
+        operation = path[1]
+        if operation == "loginbyappsecret":
+            return Response.of(self._log_in(request.json["parameters"]))
+        try:
+            self._admit(request.headers.get("kdservice-sessionid", ""))
+            body = self._serve(operation, request.json)
+        except Rejected as error:
+            body = _result([], [(0, error)])
+            body = [[body]] if operation == "executebillquery" else body
+        response = Response.of(body)
+        if self.switches.string_booleans:
+            response.content = re.sub(rb'(?<="IsSuccess":)(\w+)', rb'"\1"', response.content)
+        return response
+
+    def _log_in(self, parameters: list[Json]) -> JsonObject:
+        if parameters[:4] != [self.account_id, self.user, self.app_id, self.app_secret]:
+            return {
+                "LoginResultType": 0,
+                "Message": f"应用密钥{parameters[3]}错误",
+                "Context": None,
+            }
+        self.issued.append(session := secrets.token_hex(16))
+        self._last_used[session] = self.clock.now()
+        return {"LoginResultType": 1, "Message": None, "KDSVCSessionId": session}
+
+    def _admit(self, session: str) -> None:
+        now, last = self.clock.now(), self._last_used.get(session)
+        if last is None or now - last > self.switches.session_seconds:
+            raise Rejected(1, "会话信息已丢失，请重新登录")
+        self._last_used[session] = now
+
+    def _serve(self, operation: str, arguments: JsonObject) -> Json:
+        data = get(arguments, "data")
+        name = get(arguments, "formid") or get(data, "FormId", "")
+        if (form := self._forms.get(name.lower())) is None:
+            raise Rejected(4, f"业务对象{name}不存在")
+        match operation:
+            case "executebillquery":
+                return query(form, data)
+            case "view":
+                return {"Result": _result([], [])["Result"] | {"Result": _viewed(form, data)}}
+            case "save" | "draft":
+                document = form.save(get(data, "Model"), data, "A" if operation == "save" else "Z")
+                entity = _entity(form, document)
+                return {"Result": _result([entity | {"DIndex": 0}], [])["Result"] | entity}
+            case "batchsave":
+                return self._each(form, get(data, "Model"), lambda model: form.save(model, data))
+        operation = get(arguments, "opNumber", operation).lower()
+        return self._each(form, _ids(form, data), lambda own_id: _operate(form, own_id, operation))
+
+    def _each(self, form: Form, items: list[Json], act: Callable[[Json], JsonObject]) -> JsonObject:
+        """The good items are committed, and only `DIndex` says which they were."""
+        done, errors = [], []
+        for at, item in enumerate(items):
+            try:
+                done.append(_entity(form, act(item)) | {"DIndex": at})
+            except Rejected as error:
+                errors.append((at, error))
+        self._chance.shuffle(done)
+        self._chance.shuffle(errors)
+        return _result(done, errors)
+
+
+def _operate(form: Form, own_id: int, operation: str) -> JsonObject:
+    document = form.one(own_id)
+    match operation:
+        case "submit" | "audit" | "unaudit":
+            form.move(own_id, operation)
+        case "delete":
+            form.unlocked(own_id)
+            form.delete(own_id)
+        case "cancel" | "forbid":
+            form.edit(own_id, {f"F{operation.capitalize()}Status": "B"})
+        case _:
+            raise Rejected(3, f"操作{operation}不存在")
+    return document
+
+
+def _ids(form: Form, data: JsonObject) -> list[int]:
+    ids = [int(text) for text in str(get(data, "Ids") or get(data, "Id", "")).split(",") if text]
+    for number in get(data, "Numbers") or filter(None, [get(data, "Number")]):
+        ids += form.numbered(number)
+    if not ids:
+        raise Rejected(10, "传递的编码或内码不存在")
+    return ids
+
+
+def _viewed(form: Form, data: JsonObject) -> JsonObject:
+    """View's keys are not those of Save."""
+    return {key.removeprefix("F"): value for key, value in form.one(_ids(form, data)[0]).items()}
+
+
+def _entity(form: Form, document: JsonObject) -> JsonObject:
+    return {"Id": document[form.id_field], "Number": get(document, form.number_field)}
+
+
+def _result(done: list[JsonObject], errors: list[tuple[int, Rejected]]) -> JsonObject:
+    status = {
+        "IsSuccess": not errors,
+        "Errors": [{"FieldName": e.field, "Message": str(e), "DIndex": at} for at, e in errors],
+        "SuccessEntitys": done,
+        "SuccessMessages": [],
+        "MsgCode": errors[0][1].code if errors else 0,
+    }
+    return {"Result": {"ResponseStatus": ({"ErrorCode": 500} if errors else {}) | status}}

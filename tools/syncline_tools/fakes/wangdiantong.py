@@ -1,0 +1,212 @@
+"""A fake of Wangdiantong's openapi2: signed form posts, time windows, and an archive."""
+
+import hashlib
+import itertools
+import re
+from copy import deepcopy
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from decimal import Decimal
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from syncline.base.clock import Clock
+from syncline.base.exactjson import Json, JsonObject
+from syncline_tools.fakes.server import FakeServer, Request, Response
+
+_BEIJING = ZoneInfo("Asia/Shanghai")
+_FORMAT = "%Y-%m-%d %H:%M:%S"
+_AMOUNT = re.compile(r"\d+\.\d{4}")
+# For each endpoint: its list key, and the shortest window that it refuses.
+_ENDPOINTS = {
+    "stockout_order_query_trade": ("stockout_list", timedelta(days=30)),
+    "trade_query": ("trades", timedelta(hours=1)),
+    "refund_query": ("refunds", timedelta(days=30)),
+    "stockin_order_query_refund": ("stockin_list", timedelta(days=30)),
+    "shop": ("shoplist", None),
+}
+# Parameters that need no window, and the fields that they are compared with.
+_LOOKUPS = {
+    "stockout_no": "order_no",
+    "src_order_no": "src_order_no",
+    "src_tid": "src_tids",
+    "trade_no": "trade_no",
+}
+_TOO_LONG = 2180
+# The vendor publishes no codes for these.
+_INVENTED_BAD_CALLER, _INVENTED_BAD_PARAMETER = 1080, 2000
+
+THROTTLED = {"code": 1012, "message": "调用频率过高"}  # a body for `fail(body=…)`
+
+
+class _Rejected(Exception):
+    """Its arguments are the code and the message."""
+
+
+@dataclass
+class Switches:
+    sign_lengths: str = "characters"
+    amounts_as_text: bool = True
+    hides_taobao: bool = True
+    later_total: int | None = 0  # `total_count` after page 0; None leaves it out
+    refund_time: str = "modified"  # the field that a window of refunds is on, which is not known
+
+
+class FakeWangdiantong(FakeServer):
+    """One seller account. Keywords set `Switches`, which `switches` can change later.
+
+    with FakeWangdiantong(clock) as wms:
+        bill = wms.ship(post_fee="4.5000")
+        wms.cancel(bill)
+
+    Methods that change a row take the row itself, as `ship`, `order` and `add` give it.
+    """
+
+    prefix = "/openapi2"
+    sid = "sandbox"
+    app_key = "sandbox-key"
+    app_secret = "wangdiantong-sandbox-secret"
+
+    def __init__(self, clock: Clock | None = None, *, port: int = 0, **switches: Any) -> None:
+        super().__init__(clock, port=port)
+        self.switches = Switches(**switches)
+        self.rows: dict[str, list[JsonObject]] = {
+            archive + name: [] for name in _ENDPOINTS for archive in ("", "his_")
+        }
+        self._serials = itertools.count(501)
+
+    @property
+    def connection(self) -> JsonObject:
+        """This fake's entry for connections.yaml."""
+        login = {"sid": self.sid, "app_key": self.app_key, "app_secret": self.app_secret}
+        return {"type": "wangdiantong", "base_url": self.url, **login}
+
+    def time(self, epoch: float | None = None) -> str:
+        """A time as the API writes it; by default, now."""
+        seconds = self.clock.now() if epoch is None else epoch
+        return datetime.fromtimestamp(seconds, _BEIJING).strftime(_FORMAT)
+
+    def add(self, endpoint: str, fields: JsonObject) -> JsonObject:
+        row = {"modified": self.time()} | deepcopy(fields)
+        with self.lock:
+            self.rows[endpoint].append(row)
+        return row
+
+    def ship(self, **fields: Json) -> JsonObject:
+        """An outbound bill, shipped now. `platform_id="1"` makes it Taobao's."""
+        serial = next(self._serials)
+        line = {"rec_id": f"9{serial}", "spec_no": "SKU1", "goods_count": "2.0000"}
+        line |= {"sell_price": "10.0000", "share_amount": "20.0000", "share_post": "6.0000"}
+        bill = {
+            "stockout_id": str(serial),
+            "order_no": f"CK{serial}",
+            "src_order_no": f"JY{serial}",
+            "src_tids": f"T{serial}",
+            "status": "95",
+            "shop_no": "SHOP1",
+            "warehouse_no": "WH1",
+            "consign_time": self.time(),
+            "pay_time": "0000-00-00 00:00:00",
+            "receiver_name": "",
+            "receiver_mobile": "",
+            "goods_total_amount": "0.0000",
+            "receivable": "26.0000",
+            "post_amount": "6.0000",
+            "post_fee": "4.5000",
+            "details_list": [line],
+        }
+        return self.add("stockout_order_query_trade", bill | fields)
+
+    def order(self, **fields: Json) -> JsonObject:
+        serial = next(self._serials)
+        trade = {"trade_id": str(serial), "trade_no": f"JY{serial}", "trade_status": "95"}
+        return self.add("trade_query", trade | {"created": self.time()} | fields)
+
+    def edit(self, row: JsonObject, **fields: Json) -> None:
+        with self.lock:
+            row |= {"modified": self.time()} | fields
+
+    def cancel(self, row: JsonObject) -> None:
+        self.edit(row, **{"trade_status" if "trade_status" in row else "status": "5"})
+
+    def renumber(self, bill: JsonObject, *, same_id: bool = False) -> JsonObject:
+        """Reject a bill, approve it again and ship it. Gives the bill as it then is."""
+        fresh = {"order_no": f"CK{next(self._serials)}", "consign_time": self.time()}
+        if same_id:
+            self.edit(bill, **fresh)
+            return bill
+        self.delete(bill)
+        kept = {key: value for key, value in bill.items() if key not in ("stockout_id", "modified")}
+        return self.ship(**kept | fresh)
+
+    def archive(self, row: JsonObject) -> None:
+        with self.lock:
+            self.rows[f"his_{self.delete(row)}"].append(row)
+
+    def delete(self, row: JsonObject) -> str:
+        """Gives the endpoint that held it."""
+        with self.lock:
+            name = next(name for name, rows in self.rows.items() if row in rows)
+            self.rows[name].remove(row)
+            return name
+
+    def answer(self, request: Request) -> Response:
+        name = request.path.removeprefix("/openapi2/").removesuffix(".php")
+        if request.path != f"/openapi2/{name}.php" or name not in self.rows:
+            return Response.html(404)
+        try:
+            self._admit(request.form)
+            return Response.of({"code": 0, "message": ""} | self._page(name, request.form))
+        except _Rejected as error:
+            return Response.of({"code": error.args[0], "message": error.args[1]})
+        except (KeyError, ValueError):
+            return Response.of({"code": _INVENTED_BAD_PARAMETER, "message": "参数错误"})
+
+    def _admit(self, form: dict[str, str]) -> None:
+        text = []
+        for key in sorted(form.keys() - {"sign"}):
+            value = form[key]
+            size = len(value.encode() if self.switches.sign_lengths == "bytes" else value)
+            text.append(f"{len(key):02}-{key}:{size:04}-{value}")
+        sign = hashlib.md5((";".join(text) + self.app_secret).encode()).hexdigest()
+        if (form["sid"], form["appkey"], form["sign"]) != (self.sid, self.app_key, sign):
+            raise _Rejected(_INVENTED_BAD_CALLER, "签名错误")
+        if abs(int(form["timestamp"]) - self.clock.now()) > 300:
+            raise _Rejected(_INVENTED_BAD_CALLER, "时间戳已过期")
+
+    def _page(self, name: str, form: dict[str, str]) -> JsonObject:
+        key, too_long = _ENDPOINTS[name.removeprefix("his_")]
+        page, size = int(form.get("page_no", 0)), int(form.get("page_size", 40))
+        if not 1 <= size <= 100:
+            raise _Rejected(_INVENTED_BAD_PARAMETER, "page_size须在1到100之间")
+        wanted = {
+            field: form[parameter] for parameter, field in _LOOKUPS.items() if parameter in form
+        }
+        needs_window = not wanted
+        wanted |= {field: form[field] for field in ("shop_no", "warehouse_no") if field in form}
+        rows = [row for row in self.rows[name] if wanted.items() <= row.items()]
+        if self.switches.hides_taobao:
+            rows = [row for row in rows if row.get("platform_id") != "1"]
+        stamp = self.switches.refund_time if "refund" in name else "modified"
+        if key == "stockout_list":
+            status = form.get("status")
+            rows = [row for row in rows if row["status"] in ([status] if status else ["95", "110"])]
+            if not status or (int(status) >= 95 and form.get("is_by_modified") != "1"):
+                stamp = "consign_time"
+        if too_long and needs_window:
+            start, end = form["start_time"], form["end_time"]
+            if datetime.fromisoformat(end) - datetime.fromisoformat(start) >= too_long:
+                raise _Rejected(_TOO_LONG, "start_time与end_time时间跨度不能超过最大范围")
+            rows = [row for row in rows if start <= row[stamp] <= end]
+        total = len(rows) if page == 0 else self.switches.later_total
+        shown = sorted(rows, key=lambda row: row["modified"])[page * size :][:size]
+        count = {} if total is None else {"total_count": total}
+        return count | {key: shown if self.switches.amounts_as_text else _with_numbers(shown)}
+
+
+def _with_numbers(value: Json) -> Json:
+    if isinstance(value, dict):
+        return {key: _with_numbers(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_with_numbers(inner) for inner in value]
+    return Decimal(value) if isinstance(value, str) and _AMOUNT.fullmatch(value) else value

@@ -1,0 +1,70 @@
+"""Keeps the demo and the sandbox away from real accounts and real systems."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from unittest.mock import patch
+
+from syncline.base.exactjson import JsonObject
+from syncline.commands.check import check_project
+from syncline.config.files import YAML, files_in
+from syncline.config.project import Project, load_project
+from syncline.config.yamlfile import read_yaml
+from syncline.hooks.library import HookLibrary
+from syncline_tools.aws import CREDENTIALS
+
+EDITED = ("layers/config", "hooks")
+# No profile can then name another endpoint, and no proxy stands before the fakes.
+SHIELD = {
+    "AWS_CONFIG_FILE": os.devnull,
+    "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+    "no_proxy": "127.0.0.1",
+}
+_OWN_PREFIXES = ("AWS_", "SYNCLINE_", "POWERTOOLS_")
+_RATE = 100  # the fakes need no sparing
+_LITTER = shutil.ignore_patterns("__pycache__", ".*", "~$*")
+
+
+@contextmanager
+def without_own_aws() -> Iterator[None]:
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(_OWN_PREFIXES)}
+    with patch.dict(os.environ, kept | CREDENTIALS | SHIELD, clear=True):
+        yield
+
+
+def copy_edited(project: Path, copy: Path) -> None:
+    """The parts of a project that its users edit."""
+    for part in EDITED:
+        if (project / part).is_dir():
+            shutil.copytree(project / part, copy / part, ignore=_LITTER)
+
+
+def write_stand_in(
+    project: Path, stand_in: Path, environment: str | None, fakes: Mapping[str, JsonObject]
+) -> Project:
+    """Make `stand_in` a copy of the project in which each connection is the fake of its type.
+
+    Raises `ConfigError` where `syncline check` would, and then leaves `stand_in` as it was.
+    """
+    draft = stand_in.with_name(f"{stand_in.name}-draft")
+    config = draft / "layers/config"
+    try:
+        config.parent.mkdir(parents=True)
+        copy_edited(project, draft)
+        loaded = load_project(config, environment)
+        check_project(loaded, HookLibrary(draft / "hooks"), now=0)
+        (file,) = files_in(config, YAML)["connections"]
+        entries = {
+            name: fakes[loaded.connection_type(name)] | {"rate": _RATE}
+            for name in read_yaml(file).data
+        }
+        file.unlink()  # It may be read-only.
+        file.write_text(json.dumps(entries, ensure_ascii=False, indent=2), "utf-8")
+        shutil.rmtree(stand_in, ignore_errors=True)
+        draft.rename(stand_in)
+        return loaded
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)

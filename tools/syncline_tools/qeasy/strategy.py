@@ -1,0 +1,176 @@
+"""The two sides of a Qeasy strategy, as one strategy."""
+
+import re
+from dataclasses import dataclass, replace
+
+from syncline.base import exactjson
+from syncline.base.exactjson import Json, JsonObject
+from syncline.config.strategies import SourceSpec
+from syncline_tools.qeasy.conditions import Condition
+from syncline_tools.qeasy.fields import Fields, arrays_in
+from syncline_tools.qeasy.layout import Layout
+from syncline_tools.qeasy.metadata import Metadata, is_blank
+from syncline_tools.qeasy.project import Surroundings
+from syncline_tools.qeasy.remedy import duration, translate_remedy
+from syncline_tools.qeasy.report import Place, Report, Untranslatable
+from syncline_tools.qeasy.scope import Scope
+from syncline_tools.qeasy.sources import READERS
+from syncline_tools.qeasy.systems import NO_OP, operation_of, other_keys, system_of
+from syncline_tools.qeasy.targets import WRITERS
+from syncline_tools.qeasy.window import Window
+from syncline_tools.qeasy.yamltext import ToFill
+
+_LARGEST_PAGE = {"wangdiantong": 100, "kingdee": 2000, "qiqiao": 1000, "http": 10_000}
+
+
+@dataclass(frozen=True)
+class Side:
+    metadata: Metadata
+    system: str
+    connection: str
+
+
+@dataclass(frozen=True)
+class Translation:
+    project: Surroundings
+    report: Report
+
+    def strategy(
+        self,
+        source: Metadata,
+        target: Metadata | None,
+        schedule: str,
+        connections: tuple[str | None, str | None],
+    ) -> JsonObject:
+        scope = Scope(self.report, self.project, source.place)
+        reading, layout = self._source(self._side(source, connections[0]), scope)
+        if target and target.api == NO_OP:
+            if not is_blank(target.raw.get("callBackStrategy")):
+                reason = "feed the other strategy with source.mirror"
+                reading |= self.report.marker_key(target.place / "callBackStrategy", reason)
+            target = None
+        if target:
+            layout.arrays.update(arrays_in(target.nodes("request")))
+        scope = replace(scope, layout=layout)
+        condition = Condition(
+            source.raw.get("condition"), replace(scope, place=source.place / "condition")
+        )
+        reading |= {"where": condition.where()} | condition.markers
+        tree: JsonObject = {"type": "QUERY_ONLY", "sequence": "A", "depends_on": None}
+        tree["schedule"] = schedule
+        writing = None
+        if target:
+            reading["gather"] = self._gather(target, layout)
+            writing = self._target(
+                self._side(target, connections[1]), Fields(scope, condition.line_test)
+            )
+            tree |= {"type": "SYNC", "sequence": "B", "depends_on": scope.looked_up or None}
+        if target or isinstance(reading.get("start"), ToFill):
+            reading["start"] = ToFill("the time of the cut-over, such as 2026-01-31 00:00:00")
+            self.report.supply(
+                source.place, "source.start: the time to read from. Nothing earlier is read."
+            )
+        reconcile = translate_remedy(source, replace(scope, layout=None))
+        return _given(tree | {"source": _given(reading), "target": writing, "reconcile": reconcile})
+
+    def _side(self, metadata: Metadata, named: str | None) -> Side:
+        system = system_of(metadata, self.project.connections.get(named or ""))
+        return Side(
+            metadata, system, self.project.connection(system, named, metadata.place, self.report)
+        )
+
+    def _source(self, side: Side, scope: Scope) -> tuple[JsonObject, Layout]:
+        metadata, report, window = side.metadata, self.report, Window()
+        reading = READERS[side.system](metadata, Fields(replace(scope, window=window)))
+        layout = reading.layout
+        for node in metadata.nodes("response"):
+            if node.type in ("array", "object"):
+                (layout.arrays if node.type == "array" else layout.objects).add(node.name)
+        spec = {"connection": side.connection, **reading.spec}
+        spec["request"] = spec["request"] or None
+        spec |= {key: self._key_path(side, key, layout) for key in ("id", "number")}
+        spec["start"] = ToFill("") if side.system == "wangdiantong" else None
+        spec |= self._lookback(window, metadata.place / "request")
+        size = str(exactjson.get_path(metadata.raw, "pagination.pageSize"))
+        if re.fullmatch(r"[1-9][0-9]{0,8}", size):
+            spec["page_size"] = min(int(size), _LARGEST_PAGE[side.system])
+        if operation_of(metadata)["method"] != "none":
+            reason = (
+                "rows are not split here; repeat over the array with $each, or use a source hook"
+            )
+            spec |= report.marker_key(metadata.place / "operation", reason)
+        if metadata.raw.get("buildModel"):
+            report.differs(metadata.place / "buildModel", "Every field is kept as it came, uncast.")
+        return spec | other_keys(metadata, ("condition", "omissionRemedy"), report), layout
+
+    def _key_path(self, side: Side, key: str, layout: Layout) -> str | None:
+        written, place = side.metadata.raw.get(key), side.metadata.place / key
+        if is_blank(written):
+            needed = key == "id" and side.system in ("http", "kingdee")
+            return (
+                self.report.marker(place, "name the field that tells rows apart")
+                if needed
+                else None
+            )
+        path = re.fullmatch(r"\{\{([^{}|]+)\}\}|([^{}]+)", str(written).strip())
+        try:
+            if not path:
+                raise Untranslatable("it must be one field; put parts together in a source hook")
+            steps = layout.steps((path[1] or path[2]).strip())
+            if steps[0] in layout.arrays:
+                raise Untranslatable("it names a field of the lines, and a record is a whole row")
+        except Untranslatable as reason:
+            return self.report.marker(place, reason)
+        return ".".join(steps)
+
+    def _lookback(self, window: Window, place: Place) -> JsonObject:
+        if window.rolls and window.has_watermark:
+            reason = "beside LAST_SYNC_TIME it has a lower bound that rolls with the clock"
+            return self.report.marker_key(place, f"{reason}; remove that, or make it a fixed date")
+        if window.has_unplaced_now and not (window.rolls or window.has_watermark):
+            reason = "its range may roll with the clock; make it start at LAST_SYNC_TIME"
+            return self.report.marker_key(place, reason)
+        if window.rolls or window.overlap:
+            self.report.differs(
+                place,
+                "The window runs from the watermark up to now. What Qeasy took off a time is "
+                "added to `lookback`, so that each pull reads at least as far back.",
+            )
+        usual = SourceSpec.model_fields["lookback"].default
+        return {"lookback": duration(usual + window.overlap)} if window.overlap else {}
+
+    def _gather(self, target: Metadata, layout: Layout) -> Json:
+        operation, place = operation_of(target), target.place / "operation"
+        if operation["method"] != "merge":
+            return None
+        names, into = operation.get("field"), operation.get("bodyName")
+        names = names.split(",") if isinstance(names, str) else names
+        try:
+            if not (names and isinstance(names, list) and re.fullmatch(r"\w+", str(into or ""))):
+                raise Untranslatable("a merge needs a `field` and a `bodyName`")
+            by = [".".join(layout.steps(str(name).strip())) for name in names]
+        except Untranslatable as reason:
+            return self.report.marker(place, reason)
+        layout.gathered = str(into)
+        self.report.differs(
+            place,
+            "A row that comes late, changes or goes updates its one document. Every field of a "
+            "row can be used, whether or not `header` or `body` lists it.",
+        )
+        return {"by": by, "into": layout.gathered}
+
+    def _target(self, side: Side, fields: Fields) -> JsonObject:
+        metadata = side.metadata
+        spec = {"connection": side.connection, **WRITERS[side.system](metadata, fields)}
+        method = operation_of(metadata)["method"]
+        if method not in ("none", "merge") and (method, side.system) != (
+            "batchArraySave",
+            "kingdee",
+        ):
+            reason = "one record makes one call here, and how Qeasy wraps several is not published"
+            spec |= self.report.marker_key(metadata.place / "operation", reason)
+        return spec | other_keys(metadata, (), self.report)
+
+
+def _given(tree: JsonObject) -> JsonObject:
+    return {key: value for key, value in tree.items() if value is not None}

@@ -1,0 +1,103 @@
+"""Which system a side of a strategy talks to, and the parts that sources and targets share."""
+
+import re
+from collections.abc import Collection
+from urllib.parse import urlsplit
+
+from syncline.base.exactjson import Json, JsonObject
+from syncline.templating import as_text
+from syncline_tools.qeasy.credentials import names_a_credential, shows_a_credential
+from syncline_tools.qeasy.expression import Binding, Expr, constant, infix, template
+from syncline_tools.qeasy.metadata import Metadata, Node, is_blank
+from syncline_tools.qeasy.report import Report
+
+NO_OP = "写入空操作"
+_KINGDEE = ("executebillquery", "batchsave", "save")
+_FORM_PATH = re.compile(r"/open/applications/[^/?]+/forms/[^/?]+(?:/query)?")
+_LOGIN = ("corpid", "account", "timestamp")
+_VERBS = ("GET", "POST", "PUT", "PATCH")
+# These describe the API, or ask for what is always so here.
+_WITHOUT_EFFECT = frozenset({
+    "api", "type", "effect", "method", "id", "number", "name", "idCheck", "autoFillResponse",
+    "buildModel", "request", "otherRequest", "response", "otherResponse", "operation", "pagination",
+})  # fmt: skip
+_NO_COUNTERPART = {
+    "beatFlat": "rows are not split here; repeat over the array with $each, or use a source hook",
+    "formatResponse": "records are kept as they came; format the field where the target uses it",
+    "groupCalculate": "use source.gather, and add up the lines in a template or a hook",
+    "callBackStrategy": "write a second strategy that uses delivered(), or a hook",
+    "delay": "its meaning is not published; remove this line if the delay is not needed",
+    "autoCheck": "its meaning is not published; for Kingdee, `then: [submit, audit]` audits",
+}
+
+
+def system_of(side: Metadata, named_type: object) -> str:
+    """Metadata does not name its connector, so the `api` has to tell."""
+    if _FORM_PATH.search(side.api):
+        return "qiqiao"
+    if side.api.lower() in _KINGDEE:
+        return "kingdee"
+    if side.api.startswith("wdt.") or "openapi2/" in side.api:
+        return "wangdiantong"
+    return str(named_type) if named_type in ("kingdee", "wangdiantong", "qiqiao") else "http"
+
+
+def route(side: Metadata, system: str, report: Report) -> str:
+    """The verb and the path. A host belongs to the connection, and a query may hold a token."""
+    verb = str(side.raw.get("method")).upper()
+    if verb not in _VERBS:
+        return report.marker(side.place / "method", f"it is not one of {', '.join(_VERBS)}")
+    try:
+        url = urlsplit(side.api)
+    except ValueError:
+        return report.marker(side.place / "api", "it is not a URL")
+    if url.query or "{{" in url.path or shows_a_credential(url.path):
+        reason = "its query or placeholder is not copied; put the parameters in `request`"
+        return report.marker(side.place / "api", reason)
+    if system == "qiqiao":
+        form = _FORM_PATH.search(url.path)
+        if form and url.path.rstrip("/").endswith(form[0]):
+            return f"{verb} {form[0]}"
+    elif "/" in url.path and str(side.raw.get("type")) not in ("SQL", "WebService"):
+        return f"{verb} /{url.path.lstrip('/')}"
+    return report.marker(side.place / "api", "no connector is known to have this call")
+
+
+def without_login(nodes: list[Node], report: Report) -> list[Node]:
+    login = [n for n in nodes if names_a_credential(n.name) or n.name.lower() in _LOGIN]
+    for node in login:
+        report.differs(node.place, f"{node.name} is not copied: the connection logs in.")
+    return [node for node in nodes if node not in login]
+
+
+def other_keys(side: Metadata, translated: Collection[str], report: Report) -> JsonObject:
+    """Markers for the keys that nothing has translated."""
+    markers: JsonObject = {}
+    for key, value in side.raw.items():
+        is_off = key in _NO_COUNTERPART and (is_blank(value) or value in (0, "0", "false"))
+        if key not in _WITHOUT_EFFECT and key not in translated and not is_off:
+            reason = _NO_COUNTERPART.get(key, "the key is not in Qeasy's published format")
+            markers |= report.marker_key(side.place / key, reason)
+    return markers
+
+
+def form_id(node: Node | None, side: Metadata, report: Report) -> str:
+    if node and re.fullmatch(r"\w+", str(node.value or "").strip()):
+        return str(node.value).strip()
+    place = node.place / "value" if node else side.place / "otherRequest"
+    return report.marker(place, "it gives no FormId, which Qeasy may keep in the API asset")
+
+
+def reply_test(side: Metadata, report: Report) -> Json:
+    """`otherResponse` starts with the path of the status, and the value that means success."""
+    path, wanted, *_ = [node.value for node in side.nodes("otherResponse")] + [None, None]
+    if not isinstance(path, str) or not path or is_blank(wanted):
+        return report.marker(side.place / "otherResponse", "it does not say what a success is")
+    status = Expr("response").at(path.split(".")).pipe("string")
+    return template(infix(status, "==", constant(as_text(wanted)), Binding.COMPARISON))
+
+
+def operation_of(side: Metadata) -> JsonObject:
+    written = side.raw.get("operation")
+    operation = written if isinstance(written, dict) else {"method": written}
+    return operation | {"method": operation.get("method") or "none"}

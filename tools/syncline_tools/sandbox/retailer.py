@@ -1,0 +1,77 @@
+"""The sandbox's fake systems: seeded, changing a little all the time, and open to any project."""
+
+import random
+from decimal import Decimal
+
+from syncline.base.clock import Clock
+from syncline.config.project import Project
+from syncline_tools.fakes.qiqiao import FakeQiqiao
+from syncline_tools.fakes.server import Request, Response
+from syncline_tools.systems import Systems, sample_customer
+
+_CUSTOMERS = 30
+_DOCUMENTS = 5
+_HOUR = 3600
+
+
+class _AnyQiqiao(FakeQiqiao):
+    """Has whatever application and form it is asked for. A new form that is listed is filled."""
+
+    def answer(self, request: Request) -> Response:
+        match request.segments[self.prefix.count("/") :]:
+            case ["open", "applications", application_id, "forms", *rest] if rest:
+                self.application_id = application_id
+                form_id = rest[-1] if len(rest) == 3 else rest[0]
+                is_new, form = form_id not in self._application.forms, self.form(form_id)
+                if is_new and (request.method, rest) == ("GET", [form_id]):
+                    for serial in range(1, _DOCUMENTS + 1):
+                        form.add(sample_customer(serial), at=self.clock.now() - serial * _HOUR)
+        return super().answer(request)
+
+
+class Retailer(Systems):
+    def __init__(self, clock: Clock) -> None:
+        super().__init__(clock, _AnyQiqiao)
+        self._chance = random.Random(0)
+        for age in range(_CUSTOMERS, 0, -1):
+            self.add_customer(at=clock.now() - age * _HOUR)
+        for serial in range(1, _DOCUMENTS + 1):
+            self.add_order(self._any_customer())
+            self.wms.ship()
+            self.add_assembly()
+            lines = [{"FMaterialId": {"FNumber": "TEA-250"}, "FQty": serial}]
+            sale = {"FBillNo": f"XS{serial:04}", "FCustId": {"FNumber": f"C{serial:04}"}}
+            self.erp.form("SAL_SaleOrder").add(sale | {"FSaleOrderEntry": lines}, "C")
+
+    def suit(self, project: Project) -> None:
+        """Give Kingdee the forms and fields that the project names."""
+        for strategy in project.strategies.values():
+            source, target = strategy.source, strategy.target
+            if target and project.connection_type(target.connection) == "kingdee":
+                self.erp.form(target.api)
+            if source.connection and project.connection_type(source.connection) == "kingdee":
+                form = self.erp.form(str(source.api))
+                for entity, names in {"": source.fields, **source.lines}.items():
+                    for name in names:
+                        form.fields.setdefault(name.partition(".")[0].lower(), entity.lower())
+
+    def trickle(self) -> str:
+        """One change, as a person might make it. Says what it was."""
+        match self._chance.randrange(4):
+            case 0:
+                return f"Qiqiao: new customer {self._name(self.add_customer())}"
+            case 1:
+                customer, limit = self._any_customer(), self._chance.randrange(10, 100) * 100
+                self.customers.edit(customer, {"信用额度": Decimal(limit)})
+                return f"Qiqiao: {self._name(customer)} has a new credit limit"
+            case 2:
+                order = self.orders.records[self.add_order(self._any_customer())]
+                return f"Qiqiao: new order {order.variables['单号']}"
+        return f"Wangdiantong: {self.wms.ship()['order_no']} is shipped"
+
+    def _any_customer(self) -> str:
+        with self.qiqiao.lock:
+            return self._chance.choice(list(self.customers.records) or [self.add_customer()])
+
+    def _name(self, customer: str) -> str:
+        return str(self.customers.records[customer].variables.get("客户名称", customer))
