@@ -118,7 +118,7 @@ def test_a_job_in_doubt_learns_that_what_it_waits_for_has_arrived(business):
     business.tick()
     business.orders.edit(key, {"customer": "新丰商行"})
     business.tick()
-    assert business.jobs("orders")["SO-1"].doubt
+    assert business.jobs("orders")["SO-1"].pending_write
     business.customers.add({"name": "新丰商行"})
     business.tick()
     business.recover()

@@ -194,7 +194,7 @@ def test_a_write_back_that_feeds_on_itself_fails_instead_of_looping(world, order
     order = orders.add({"no": "SO-1", "total": 1, "memo": "急"})
     settle_down(world)
     assert orders.variables()[order]["memo"] == "急!!!"
-    assert "never come to rest" in world.jobs("back")["SO-1"].error
+    assert "would never end" in world.jobs("back")["SO-1"].error
 
 
 def test_records_created_in_the_mirrored_form_are_not_copied_again(world, orders):

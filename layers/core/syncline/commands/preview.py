@@ -91,7 +91,7 @@ def _target_row(run: Run, builder: Builder, subject: JobInput) -> JsonObject:
     job, plan = builder.plan(
         stored.job if stored else Job(subject.id, Plan(Intent.NOTHING)), subject, story
     )
-    job = state_machine.retried(job, plan, run.clock.now())
+    job = state_machine.retry(job, plan, run.clock.now())
     return {
         "strategy": run.name,
         "id": job.id,

@@ -41,12 +41,12 @@ class Action(StrEnum):
 class Plan:
     """What the record, as it is now, asks for."""
 
-    want: Intent
+    intent: Intent
     reason: str | None = None
     request: Json = None  # dropped once it is delivered
     digest: str = ""
     key: str | None = None  # a fingerprint of what `find` asks for
-    find_form: str | None = None  # of the `find` settings that gave `key`
+    find_config_hash: str | None = None  # of the `find` settings that gave `key`
 
 
 @dataclass(frozen=True)
@@ -56,8 +56,8 @@ class Sent:
     request: Json  # as the hooks left it
     digest: str  # of the plan; empty where the target may hold something else
     key: str | None
-    find_form: str | None
-    sender: str  # a fingerprint of the hooks and settings that act at send time
+    find_config_hash: str | None
+    send_config_hash: str  # a fingerprint of the hooks and settings that act at send time
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class PendingWrite:
     sent: Sent
     find_key: Json
     at: float  # `settle` counts from here
-    blamed: bool = False  # if it did not land, that counts against the record
+    counts_as_attempt: bool = False  # if it did not land, that counts against the record
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class Job:
     plan: Plan
     number: str | None = None
     ids: tuple[str, ...] = ()  # the mirrored records behind it
-    source: str = ""  # a fingerprint of those records when the plan was made
+    input_digest: str = ""  # a fingerprint of those records when the plan was made
     state: State = State.QUEUED
     since: int = 0  # when it came to this state, the active states counting as one
     due: float | None = None
@@ -88,22 +88,22 @@ class Job:
     former_receipt: str | None = None  # of the document that `on_delete` dealt with
     maybe_removed: bool = False  # an `on_delete` call got no answer
     sent: Sent | None = None
-    doubt: PendingWrite | None = None
+    pending_write: PendingWrite | None = None
     steps_left: bool = False
     claims: tuple[str, ...] = ()  # the names in the target that it owns
     # A write in doubt may land late, so one with other content waits until it no longer can.
-    straggler: str | None = None
-    straggles_until: float = 0
+    late_write_digest: str | None = None
+    late_write_until: float = 0
     admitted: bool = False  # a person has let it go, though it is old or replaces another
-    echo: str | None = None  # the count of edits at which our own write left the document
-    echoes: int = 0
+    own_write_version: str | None = None  # the record version that our last write made
+    own_write_count: int = 0  # our own writes in a row that changed the next request
 
     @property
     def action(self) -> Action | None:
         """What would bring the target into line with the plan."""
-        if self.plan.want is Intent.REMOVE:
+        if self.plan.intent is Intent.REMOVE:
             return Action.REMOVE if self.receipt else None
-        if self.plan.want is not Intent.SEND:
+        if self.plan.intent is not Intent.SEND:
             return None
         if self.sent is None or self.receipt is None:
             return Action.CREATE
@@ -118,4 +118,4 @@ class Job:
 
     @property
     def may_be_in_target(self) -> bool:
-        return self.sent is not None or self.doubt is not None
+        return self.sent is not None or self.pending_write is not None

@@ -68,7 +68,7 @@ class _Adapter:
                 if at_source:
                     reply = run.source.invoke(api, params or {})
                 else:  # What a hook copies from `request` may hold a secret's stand-in.
-                    reply = run.target.invoke(api, run.seals(dry=self._dry).opened(params or {}))
+                    reply = run.target.invoke(api, run.seals(dry=self._dry).resolve(params or {}))
         except UnknownOutcomeError as error:
             if self._point != "BeforeTargetInvoke":
                 raise

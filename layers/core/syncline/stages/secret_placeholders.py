@@ -28,14 +28,14 @@ class SecretPlaceholders(Mapping[str, str]):
     def __len__(self) -> int:
         return 0
 
-    def opened(self, value: Json) -> Json:
+    def resolve(self, value: Json) -> Json:
         if not self._salt:
             return value
         if isinstance(value, str):
             return self._pattern.sub(self._secret, value)
         if isinstance(value, dict):
-            return {key: self.opened(inner) for key, inner in value.items()}
-        return [self.opened(inner) for inner in value] if isinstance(value, list) else value
+            return {key: self.resolve(inner) for key, inner in value.items()}
+        return [self.resolve(inner) for inner in value] if isinstance(value, list) else value
 
     def _secret(self, stand_in: re.Match[str]) -> str:
         if not (secret := self._secrets.get(stand_in[1])):

@@ -2,19 +2,16 @@
 
 import uuid
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import asdict, dataclass
-
-from pydantic import TypeAdapter
+from dataclasses import dataclass
 
 from syncline.base.exactjson import JsonObject, digest
 from syncline.base.redaction import redact
 from syncline.jobs.model import Job
 from syncline.store.codec import Codec
+from syncline.store.job_format import dump_job, load_job
 from syncline.store.queue import Queue, slot_of
 from syncline.store.shards import Shards, can_be_id, shard_of
 from syncline.store.table import Item, Table
-
-_JOB = TypeAdapter(Job)
 
 
 @dataclass(frozen=True)
@@ -43,7 +40,7 @@ class Jobs:
 
     def put_if_unchanged(self, job: Job, old: Stored | None) -> Stored | None:
         """None where the job has changed since `old` was read."""
-        fields = asdict(job) | redact({"error": job.error, "hook_error": job.hook_error})
+        fields = dump_job(job) | redact({"error": job.error, "hook_error": job.hook_error})
         body = self._codec.body(fields)
         item = self._table.item(*self._shards.key(job.id), slot=slot_of(job), **body)
         swapped = self._table.put_if_unchanged(item, old.stamp if old else None)
@@ -84,4 +81,4 @@ class Jobs:
         return self._history.partitions[shard_of(job_id)], f"{digest(job_id)}#"
 
     def _stored(self, item: Item) -> Stored:
-        return Stored(_JOB.validate_python(self._codec.value(item)), item.stamp)
+        return Stored(load_job(self._codec.value(item)), item.stamp)

@@ -65,7 +65,7 @@ class Delivery:
         )
 
     def document(self, request: JsonObject, *, sealed: bool = False) -> Document:
-        request = request if sealed else self.desk.naming.seals.opened(request)
+        request = request if sealed else self.desk.naming.seals.resolve(request)
         record = self.subject.data if self.subject else {}
         return Document(self.job.id, request, record, self.job.receipt)
 
@@ -73,7 +73,7 @@ class Delivery:
         return self.desk.naming.key(self.document(request, sealed=True))
 
     def find(self, key: Json, request: JsonObject) -> Outcome:
-        outcome = self.target.find(self.desk.naming.seals.opened(key), self.document(request))
+        outcome = self.target.find(self.desk.naming.seals.resolve(key), self.document(request))
         self.tell("find", key, outcome)
         return outcome
 

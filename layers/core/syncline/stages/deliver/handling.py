@@ -48,13 +48,13 @@ def handle(delivery: Delivery, turn: Turn) -> None:
 
 
 def _advance(delivery: Delivery, turn: Turn) -> None:
-    if delivery.job.doubt:
+    if delivery.job.pending_write:
         _settle(delivery, turn)
     fresh_attempt = delivery.task is None
     for writes in range(_MOST_WRITES):
         job = delivery.job
         # After its first write, only new work goes on at once: a retry waits for the next run.
-        if job.doubt or job.state not in ({State.QUEUED} if writes else ACTIVE):
+        if job.pending_write or job.state not in ({State.QUEUED} if writes else ACTIVE):
             break
         if job.due is None or job.due > delivery.now():
             break
@@ -77,13 +77,13 @@ def _write(delivery: Delivery, turn: Turn, action: Action) -> None:
         with turn():
             outcome = write.make()
     except (HookError, TemplateError, LimitExceededError, RejectedError) as error:
-        if delivery.job.doubt:
+        if delivery.job.pending_write:
             raise TransientError(f"The send is in doubt: {error}") from None
         delivery.failed(tried, str(error))
         return
     if outcome:
         write.conclude(outcome)
-        if delivery.job.doubt:
+        if delivery.job.pending_write:
             _settle(delivery, turn)
 
 
@@ -115,7 +115,7 @@ def _finish(delivery: Delivery, turn: Turn, *, counts: bool) -> None:
 
 def _await_straggler(delivery: Delivery, sent: Sent) -> None:
     until = delivery.now() + delivery.spec.settle
-    delivery.change(lambda job: state_machine.straggling(job, sent, until))
+    delivery.change(lambda job: state_machine.expect_late_write(job, sent, until))
 
 
 def _after_send(delivery: Delivery) -> None:

@@ -51,7 +51,7 @@ def note_receipt(
     def record(job: Job) -> Job:
         claims = tuple(dict.fromkeys((*job.claims, ownership.of_receipt(receipt))))
         echo = outcome.version if outcome else None
-        job = replace(job, claims=claims, echo=echo, hook_error=None)
+        job = replace(job, claims=claims, own_write_version=echo, hook_error=None)
         steps_left = run.target.has_steps and not as_it_stands
         return state_machine.saved(job, sent, receipt, run.clock.now(), steps_left=steps_left)
 

@@ -18,7 +18,7 @@ _OTHER_FIND = "`find` has changed since, so it may miss the document"
 
 def settle(delivery: Delivery) -> None:
     """Raises `TransientError` where the target must be asked, and gives no answer."""
-    doubt = delivery.job.doubt
+    doubt = delivery.job.pending_write
     assert doubt is not None
     key = _key(delivery, doubt)
     if doubt.action is not Action.CREATE:
@@ -35,7 +35,10 @@ def _key(delivery: Delivery, doubt: PendingWrite) -> Json:
     """What today's `find` asks for about that write. None where it cannot ask."""
     if not delivery.target.can_find:
         return None
-    if doubt.find_key is not None and doubt.sent.find_form == delivery.desk.naming.find_form:
+    if (
+        doubt.find_key is not None
+        and doubt.sent.find_config_hash == delivery.desk.naming.find_config_hash
+    ):
         return doubt.find_key
     try:
         return delivery.key(doubt.sent.request)
@@ -50,7 +53,7 @@ def _leave_to_a_person(delivery: Delivery) -> None:
         strategy=delivery.run.name,
         id=delivery.job.id,
     )
-    delivery.change(lambda job: state_machine.moved(job, State.UNKNOWN, delivery.now(), error))
+    delivery.change(lambda job: state_machine.set_state(job, State.UNKNOWN, delivery.now(), error))
 
 
 def _ask(delivery: Delivery, doubt: PendingWrite, key: Json) -> None:
@@ -74,21 +77,21 @@ def _ask(delivery: Delivery, doubt: PendingWrite, key: Json) -> None:
         delivery.change(lambda job: state_machine.postponed(job, job.error or wait, delivery.now()))
     elif key != doubt.find_key:
         _leave_to_a_person(delivery)
-    elif doubt.blamed:
+    elif doubt.counts_as_attempt:
         delivery.refused(doubt.sent.digest, delivery.job.error, doubt.at)
     else:
         delivery.change(lambda job: state_machine.not_sent(job, delivery.now()))
 
 
 def _repeatable(delivery: Delivery, doubt: PendingWrite, key: Json) -> None:
-    blamed, error, spec = doubt.blamed, delivery.job.error, delivery.spec
-    if key is not None and (blamed or doubt.action is Action.REMOVE):
+    counts_as_attempt, error, spec = doubt.counts_as_attempt, delivery.job.error, delivery.spec
+    if key is not None and (counts_as_attempt or doubt.action is Action.REMOVE):
         # A target that cannot answer this is down, and then the record is not to blame.
         try:
             found = delivery.find(key, doubt.sent.request)
         except (TransientError, RejectedError):
             found = None
-        blamed = blamed and found is not None and found.ok
+        counts_as_attempt = counts_as_attempt and found is not None and found.ok
         if doubt.action is Action.REMOVE and found and delivery.shows_gone(key, found):
             delivery.change(lambda job: state_machine.removed(job, delivery.now()))
             return
@@ -96,7 +99,7 @@ def _repeatable(delivery: Delivery, doubt: PendingWrite, key: Json) -> None:
     def again(job: Job) -> Job:
         job, now = state_machine.maybe_sent(job, spec.settle), delivery.now()
         job = replace(job, steps_left=delivery.target.has_steps)
-        if blamed and job.plan.digest == doubt.sent.digest:
+        if counts_as_attempt and job.plan.digest == doubt.sent.digest:
             retry = spec.retry
             return state_machine.refused(
                 job, job.plan.digest, error or "", now, retry.attempts, retry.backoff

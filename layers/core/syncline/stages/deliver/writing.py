@@ -45,7 +45,9 @@ class Write:
             request = before_send(delivery)
         else:
             return None
-        self._sent = Sent(request, plan.digest, plan.key, plan.find_form, naming.sender)
+        self._sent = Sent(
+            request, plan.digest, plan.key, plan.find_config_hash, naming.send_config_hash
+        )
         key = delivery.key(request)
         if key is not None and self._action is not Action.REMOVE and not self._is_free(key):
             return None
@@ -64,9 +66,13 @@ class Write:
         """Whether `find`, filled in from a newer record, would look for another document."""
         delivery, plan, naming = self._delivery, self._plan, self._delivery.desk.naming
         subject = delivery.subject
-        if self._action is Action.REMOVE or not subject or plan.find_form != naming.find_form:
+        if (
+            self._action is Action.REMOVE
+            or not subject
+            or plan.find_config_hash != naming.find_config_hash
+        ):
             return False
-        if subject.fingerprint == delivery.job.source:
+        if subject.fingerprint == delivery.job.input_digest:
             return False
         return naming.key_digest(delivery.document(plan.request, sealed=True)) != plan.key
 
@@ -144,17 +150,17 @@ class Write:
         )
 
         def begin(job: Job) -> Job:
-            if job.plan != self._plan or job.state not in ACTIVE or job.doubt:
+            if job.plan != self._plan or job.state not in ACTIVE or job.pending_write:
                 return job
-            return state_machine.begun(job, doubt, self._claims, delivery.now())
+            return state_machine.begin_write(job, doubt, self._claims, delivery.now())
 
         delivery.change(begin)
-        return delivery.job.doubt == doubt
+        return delivery.job.pending_write == doubt
 
     def _keep_mark(self) -> None:
         """`settle` counts from the mark, so the mark must not be older than the call."""
         delivery = self._delivery
-        while (doubt := delivery.job.doubt) and delivery.now() > doubt.at + _MARK_SLACK:
+        while (doubt := delivery.job.pending_write) and delivery.now() > doubt.at + _MARK_SLACK:
             delivery.change(lambda job: state_machine.delayed(job, delivery.now() + _MARK_SPARE))
 
     def _call(self) -> Outcome:
@@ -193,10 +199,12 @@ class Write:
             delivery.refused(self._plan.digest, outcome.error)
             return
         # With no way to see whether the target is up, only its own fault counts.
-        blamed = outcome.status != _SERVICE_UNAVAILABLE and (
+        counts_as_attempt = outcome.status != _SERVICE_UNAVAILABLE and (
             self._target.can_find or outcome.verdict is Verdict.FAULT
         )
         error = outcome.error or "no answer"
         delivery.change(
-            lambda job: state_machine.in_doubt(job, error, delivery.now(), blamed=blamed)
+            lambda job: state_machine.in_doubt(
+                job, error, delivery.now(), counts_as_attempt=counts_as_attempt
+            )
         )

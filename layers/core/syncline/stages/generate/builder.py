@@ -18,6 +18,7 @@ from syncline.base.redaction import redact
 from syncline.domain.progress import ReadState
 from syncline.domain.sending import Document
 from syncline.hooks.runner import call
+from syncline.jobs import state_machine
 from syncline.jobs.model import Intent, Job, Plan
 from syncline.stages.document_keys import DocumentKeys
 from syncline.stages.generate.first_send import FirstSendPolicy
@@ -28,12 +29,6 @@ from syncline.stages.run import Run
 from syncline.store.jobs import Stored
 
 Transition: TypeAlias = Callable[[Job, Plan, float], Job]
-
-_MOST_ECHOES = 2
-_RESTLESS = (
-    "Each write to this record changes what is to be written next, so it would never come to "
-    "rest. Keep the fields that this strategy writes out of its own mapping, then `retry`."
-)
 
 
 class Builder:
@@ -73,9 +68,7 @@ class Builder:
             if not wanted(before, subject):
                 continue
             story: list[JsonObject] = []
-            job, plan = self.plan(
-                replace(before, admitted=before.admitted or admit), subject, story
-            )
+            job, plan = self.plan(state_machine.admit(before) if admit else before, subject, story)
             job = transition(job, plan, self._run.clock.now())
             if self._dry or self._saved(job, old, story):
                 yield before, job
@@ -95,16 +88,9 @@ class Builder:
             raise
         except (TemplateError, HookError, LimitExceededError, UsageError) as error:
             plan = Plan(Intent.BUILD_FAILED, redact(str(error)))
-        if job.sent and plan.want is Intent.SEND:
-            version = subject.versions.get(job.receipt or "") or ""
-            is_echo = job.echo == version.rpartition("/")[2]
-            if plan.digest != job.sent.digest:
-                job = replace(job, echoes=job.echoes + 1 if is_echo else 0, echo=None)
-                plan = Plan(Intent.BUILD_FAILED, _RESTLESS) if job.echoes > _MOST_ECHOES else plan
-            elif is_echo:  # It has come to rest, so the next change is somebody else's.
-                job = replace(job, echoes=0, echo=None)
-        ids = subject.ids or job.ids
-        return replace(job, number=subject.number, ids=ids, source=subject.fingerprint), plan
+        version = (subject.versions.get(job.receipt or "") or "").rpartition("/")[2]
+        job, plan = state_machine.track_own_writes(job, plan, version)
+        return state_machine.link_input(job, subject.number, subject.ids, subject.fingerprint), plan
 
     def _without_own_rows(self, subject: JobInput) -> JobInput:
         """Sub-form rows that this strategy wrote back are not to be copied again."""
@@ -140,7 +126,7 @@ class Builder:
         request = self._request(subject, renderer.render(spec.request), story)
         key = self.naming.key_digest(Document(job.id, request, subject.data))
         return Plan(
-            Intent.SEND, None, request, exactjson.digest(request), key, self.naming.find_form
+            Intent.SEND, None, request, exactjson.digest(request), key, self.naming.find_config_hash
         )
 
     def _request(
@@ -164,14 +150,14 @@ class Builder:
 
     def _rekeyed(self, job: Job, subject: JobInput) -> Job:
         """A change to `find` itself is no change of the document's number."""
-        sent, form = job.sent, self.naming.find_form
-        if sent is None or sent.find_form == form:
+        sent, form = job.sent, self.naming.find_config_hash
+        if sent is None or sent.find_config_hash == form:
             return job
         try:
             key = self.naming.key_digest(Document(job.id, sent.request, subject.data))
         except TemplateError:  # It now asks for a field that was not sent then.
             return job
-        return replace(job, sent=replace(sent, key=key, find_form=form))
+        return state_machine.rekey(job, key, form)
 
     def _saved(self, job: Job, old: Stored | None, story: list[JsonObject]) -> bool:
         if old and job == old.job:

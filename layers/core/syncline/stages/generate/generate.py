@@ -7,7 +7,7 @@ from syncline.base.redaction import redact
 from syncline.domain.due import CONFIG, marks, may_unblock
 from syncline.domain.progress import GenerateState, Progress
 from syncline.jobs.model import Intent, Job, State
-from syncline.jobs.state_machine import planned
+from syncline.jobs.state_machine import replan
 from syncline.stages.binding import feed_binding
 from syncline.stages.exit_status import report_stuck_jobs
 from syncline.stages.generate.builder import Builder
@@ -69,7 +69,7 @@ class _Generate:
                 state.source = feed_binding(run, self._feeder)
                 self._lease.save()
             job_ids = builder.subjects.touched_by(entry.ids)
-            self._count(builder.rebuild(job_ids, planned, _has_changed))
+            self._count(builder.rebuild(job_ids, replan, _has_changed))
             state.cursor = entry.number
             self._lease.save()
             run.advance(entry.number, max(self._feeder.journal, entry.number))
@@ -85,7 +85,7 @@ class _Generate:
         blocked = [name for name in blocked if name > state.unblocking_after]
         for at in range(0, len(blocked), _JOBS_AT_A_TIME):
             some = blocked[at : at + _JOBS_AT_A_TIME]
-            self._count(self._builder.rebuild(some, planned, _is_blocked))
+            self._count(self._builder.rebuild(some, replan, _is_blocked))
             state.unblocking_after = some[-1]
         state.unblocking_after = None
 
@@ -110,8 +110,8 @@ class _Generate:
 
 
 def _has_changed(job: Job, subject: JobInput) -> bool:
-    return job.source != subject.fingerprint
+    return job.input_digest != subject.fingerprint
 
 
 def _is_blocked(job: Job, _: JobInput) -> bool:
-    return job.plan.want is Intent.WAIT and job.state is not State.SKIPPED
+    return job.plan.intent is Intent.WAIT and job.state is not State.SKIPPED

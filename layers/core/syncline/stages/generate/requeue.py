@@ -49,7 +49,7 @@ def _ask_for_a_watch(control: Control) -> None:
 def retry(builder: Builder, ids: Sequence[str]) -> Iterator[Job]:
     """Make these jobs due now, built afresh. One that is done or `unknown` stays as it is."""
     idle = (State.DONE, State.UNKNOWN)
-    changes = builder.rebuild(ids, state_machine.retried, lambda job, _: job.state not in idle)
+    changes = builder.rebuild(ids, state_machine.retry, lambda job, _: job.state not in idle)
     return (job for _, job in changes)
 
 
@@ -80,10 +80,14 @@ def resend(run: Run, builder: Builder, ids: Sequence[str], *, named: bool) -> It
 
     def transition(job: Job, plan: Plan, now: float) -> Job:
         if named:
-            return state_machine.resent(job, plan, now)
-        if job.sent and job.sent.sender != builder.naming.sender and job.sent.key == plan.key:
-            return state_machine.resent(job, plan, now)
-        return state_machine.planned(job, plan, now)
+            return state_machine.resend(job, plan, now)
+        if (
+            job.sent
+            and job.sent.send_config_hash != builder.naming.send_config_hash
+            and job.sent.key == plan.key
+        ):
+            return state_machine.resend(job, plan, now)
+        return state_machine.replan(job, plan, now)
 
     def wanted(job: Job, _: object) -> bool:
         check_updatable(run, [job])
@@ -97,7 +101,7 @@ def skip(run: Run, stored: Stored) -> Job:
     def give_up(job: Job) -> Job:
         if job.state is State.DONE:
             return job
-        return state_machine.moved(job, State.SKIPPED, run.clock.now(), "Given up with `skip`.")
+        return state_machine.set_state(job, State.SKIPPED, run.clock.now(), "Given up with `skip`.")
 
     return run.store.jobs(run.name).change(stored, give_up).job
 
@@ -105,7 +109,7 @@ def skip(run: Run, stored: Stored) -> Job:
 def resolve(run: Run, stored: Stored, receipt: str | None) -> Job:
     """Settle an `unknown` job: the document is there with this receipt, or with None, it is not."""
     job, now = stored.job, run.clock.now()
-    if job.state is not State.UNKNOWN or job.doubt is None:
+    if job.state is not State.UNKNOWN or job.pending_write is None:
         raise UsageError(f"Job {job.id} is {job.state}. Only an `unknown` job can be resolved.")
     check_bindings(run, run.store.states.progress(run.name))
     if receipt is None:
@@ -116,7 +120,7 @@ def resolve(run: Run, stored: Stored, receipt: str | None) -> Job:
     ownership = Ownership(run, DocumentKeys(run))
     if owner := ownership.take(job, ownership.of_receipt(receipt)):
         raise UsageError(f"The document {receipt} belongs to {owner}. Check the receipt.")
-    settled, _ = note_receipt(run, ownership, stored, job.doubt.sent, receipt, None)
+    settled, _ = note_receipt(run, ownership, stored, job.pending_write.sent, receipt, None)
     run.store.states.control(run.name, _wake_those_that_wait)
     return settled.job
 
