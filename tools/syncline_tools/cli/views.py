@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterator
 from textwrap import indent
 from zoneinfo import ZoneInfo
 
-import simplejson
-
 from syncline.base import exactjson
 from syncline.base.exactjson import Json, JsonObject
 from syncline.base.times import format_time
@@ -124,7 +122,7 @@ def _details(row: JsonObject, leave_out: tuple[str, ...] = ()) -> Iterator[str]:
         if key in leave_out or not _text(value):
             continue
         if isinstance(value, dict | list):
-            value = simplejson.dumps(value, ensure_ascii=False, indent=2)
+            value = exactjson.dumps(value, indent=2).decode()
         elif key in ("start", "end", "due"):
             value = _time(row, value)
         yield f"{key.replace('_', ' ')}: {_text(value)}"

@@ -1,6 +1,7 @@
-"""JSON that keeps every digit and the order of keys, and paths into it."""
+"""Reads and writes JSON with every digit and the order of keys kept."""
 
 import hashlib
+import re
 from collections.abc import Callable
 from decimal import Decimal
 from functools import cache
@@ -8,6 +9,7 @@ from typing import Any, TypeAlias
 
 import simplejson
 
+from syncline.base import limits
 from syncline.base.errors import LimitExceededError
 
 Json: TypeAlias = Any
@@ -15,10 +17,11 @@ JsonObject: TypeAlias = dict[str, Any]
 
 # Not strict: systems leave raw tabs and line breaks inside text.
 _DECODER = simplejson.JSONDecoder(parse_float=Decimal, strict=False)
+_TEXT_OR_EXPONENT = re.compile(r'("(?:[^"\\]++|\\.)*+")|-?[0-9.]++E[+-][0-9]+')
 
 
 def loads(data: bytes | str) -> Json:
-    """Fractions become `Decimal`. Raises `ValueError` where `data` is not JSON."""
+    """Reads JSON, with fractions as `Decimal`. Raises `ValueError` if `data` is not JSON."""
     try:
         return _DECODER.decode(data.decode() if isinstance(data, bytes) else data)
     except RecursionError:
@@ -28,23 +31,44 @@ def loads(data: bytes | str) -> Json:
 def dumps(
     value: Json,
     *,
-    sort_keys: bool = False,
     ascii_only: bool = False,
+    indent: int | None = None,
     otherwise: Callable[[Any], Json] | None = None,
 ) -> bytes:
-    """`otherwise` stands in for values that JSON has no form for."""
-    text: str = _encoder(sort_keys, ascii_only, otherwise).encode(value)
+    """Writes JSON for people and other systems, with numbers in plain digits.
+
+    `otherwise` converts values that JSON has no form for.
+    """
+    text: str = _encoder(False, ascii_only, indent, otherwise).encode(value)
+    if "E-" in text or "E+" in text:
+        text = _TEXT_OR_EXPONENT.sub(lambda found: found[1] or plain_digits(found[0]), text)
+    return _encode(text)
+
+
+def serialize(value: Json, *, sort_keys: bool = False) -> bytes:
+    """Writes JSON for the store and for digests. Stored digests depend on these exact bytes."""
+    return _encode(_encoder(sort_keys, False, None, None).encode(value))
+
+
+def plain_digits(number: Decimal | str) -> str:
+    """Writes 1E-8 as 0.00000001. A number past the limit on digits keeps its exponent."""
+    number = Decimal(number)
+    return format(number, "f") if abs(number.adjusted()) < limits.NUMBER_DIGITS else str(number)
+
+
+def _encode(text: str) -> bytes:
     # Half an emoji, cut by a column limit, has no UTF-8 form: this writes its JSON escape.
     return text.encode("utf-8", "backslashreplace")
 
 
 @cache
 def _encoder(
-    sort_keys: bool, ascii_only: bool, otherwise: Callable[[Any], Json] | None
+    sort_keys: bool, ascii_only: bool, indent: int | None, otherwise: Callable[[Any], Json] | None
 ) -> simplejson.JSONEncoder:
     return simplejson.JSONEncoder(
         ensure_ascii=ascii_only,
-        separators=(",", ":"),
+        indent=indent,
+        separators=(",", ": " if indent else ":"),
         sort_keys=sort_keys,
         default=otherwise,
         namedtuple_as_object=False,  # It would ask every value whether it is one.
@@ -52,12 +76,12 @@ def _encoder(
 
 
 def copy(value: Json) -> Json:
-    return loads(dumps(value))
+    return loads(serialize(value))
 
 
 def digest(value: Json) -> str:
-    """A fingerprint of the content, whatever the order of its keys."""
-    return fingerprint(dumps(value, sort_keys=True))
+    """Hashes the content, whatever the order of its keys."""
+    return fingerprint(serialize(value, sort_keys=True))
 
 
 def fingerprint(data: bytes) -> str:
@@ -65,7 +89,7 @@ def fingerprint(data: bytes) -> str:
 
 
 def get_path(value: Json, path: str) -> Json:
-    """The value at a dotted path, or None. A key may hold dots, as `FCustId.FNumber` does."""
+    """Gives the value at a dotted path, or None. A key may itself contain dots."""
     if isinstance(value, list):
         head, _, rest = path.partition(".")
         if not head.isdecimal() or int(head) >= len(value):
@@ -81,10 +105,16 @@ def get_path(value: Json, path: str) -> Json:
 
 
 def as_key(value: Json) -> str | None:
-    """An id, number or receipt as text. None where the value is empty or not a scalar."""
+    """Writes an id, number or receipt as text. Gives None if it is empty or not a scalar.
+
+    The numbers 1, 1.0 and 1E+0 give the same text. Text stays as it is.
+    """
     if value is None or value == "" or isinstance(value, bool | dict | list):
         return None
-    return str(value).encode("utf-8", "backslashreplace").decode()
+    if isinstance(value, Decimal):
+        digits = plain_digits(value)
+        return digits.rstrip("0").rstrip(".") if "." in digits and "E" not in digits else digits
+    return _encode(str(value)).decode()
 
 
 def nested_deeper(value: Json, levels: int) -> bool:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from syncline.base import limits
 from syncline.base.errors import ConfigError
+from syncline.base.keys import visible_text
 from syncline.config.files import label, read_text
 
 _SEPARATORS = ",;\t|"
@@ -82,7 +83,7 @@ def _rows(name: str, text: str, separator: str) -> _Rows:
 
 def _cell(text: str) -> str:
     """Without the spaces, or the ="00123", that keep a spreadsheet from reading a number."""
-    text = text.replace("\ufeff", "").replace("\u200b", "").strip()
+    text = visible_text(text)
     return text[2:-1] if text.startswith('="') and text.endswith('"') else text
 
 

@@ -25,6 +25,7 @@ class ReadState(Leased):
     earliest: int | None = None  # the earliest `backfill --from`
     loaded_at: int | None = None  # when the source was first read whole
     records: int = 0
+    canonical_ids: bool = False  # no record is stored under an id such as 1.0
     journal: int = 0  # the last entry that names changed records
     # Ids that are being written and are not in the journal yet, and whether each was live before.
     pending: dict[str, bool] = field(default_factory=dict)

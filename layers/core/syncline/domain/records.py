@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from syncline.base.exactjson import Json
+from syncline.base.keys import match_key
 
 
 @dataclass(frozen=True)
@@ -26,8 +27,8 @@ class RecordMeta:
         return all(mine <= theirs for mine, theirs in parts)
 
     def is_same_as(self, stored: "RecordMeta") -> bool:
-        mine = (self.digest, self.number, self.deleted)
-        return mine == (stored.digest, stored.number, stored.deleted)
+        same_number = self.number == stored.number or self.number == match_key(stored.number)
+        return same_number and self.digest == stored.digest and self.deleted == stored.deleted
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ class Codec:
 
     def body(self, value: Json) -> dict[str, Any]:
         """The attributes that hold `value`."""
-        data = exactjson.dumps(value)
+        data = exactjson.serialize(value)
         if len(data) <= _PLAIN_BYTES:
             return {"text": data.decode()}
         packed = zlib.compress(data)

@@ -5,12 +5,14 @@ from itertools import islice
 from syncline.base.errors import RejectedError
 from syncline.domain.guards import too_many_deletes
 from syncline.domain.records import Record, RecordMeta
+from syncline.stages.binding import id_path
 from syncline.stages.pull.checkpoint import CUTS, Checkpoint
 from syncline.stages.pull.id_hashes import mark
 from syncline.stages.pull.pages import Page
 from syncline.stages.pull.reader import Reader
 from syncline.stages.pull.row_parser import Batch
 from syncline.stages.pull.session import reading
+from syncline.stages.pull.stored_ids import id_in_source
 from syncline.stages.pull.window_cuts import cuts_to_keep
 from syncline.stages.pull.writer import IDS_IN_AN_ENTRY
 from syncline.stages.run import HeldError, Run
@@ -78,7 +80,7 @@ class _Reconcile:
         in_one_walk, live = place.cursor is None, 0
         for head in self._reader.walk_mirror(place):
             live += 1
-            if head.since >= place.coverage.start and mark(head.id) not in place.seen:
+            if head.since >= place.coverage.start and not self._was_seen(head.id):
                 place.suspects[head.id] = _content(head)
         if in_one_walk:  # A write that landed after its lease had ended was never counted.
             self._reader.state.records = live
@@ -119,7 +121,7 @@ class _Reconcile:
     def _catch_up(self) -> str:
         place = self.place
         self._cover()
-        place.doomed |= {k: v for k, v in place.suspects.items() if mark(k) not in place.seen}
+        place.doomed |= {k: v for k, v in place.suspects.items() if not self._was_seen(k)}
         return "guard"
 
     def _guard(self) -> str:
@@ -150,6 +152,10 @@ class _Reconcile:
             place.doomed[head.id] = _content(head)
 
         self._reader.cover(place.coverage, remember, spare=doom)
+
+    def _was_seen(self, stored_id: str) -> bool:
+        run = self._run
+        return mark(id_in_source(stored_id, run.mirror, id_path(run))) in self.place.seen
 
     def _is_gone(self, record: Record) -> bool:
         run, coverage = self._run, self.place.coverage

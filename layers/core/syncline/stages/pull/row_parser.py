@@ -63,7 +63,7 @@ class RowParser:
             raise _InvalidRowError(
                 f"Its id is longer than {limits.ID_BYTES} bytes. Correct `source.id`."
             )
-        data = exactjson.dumps(row, sort_keys=True)
+        data = exactjson.serialize(row, sort_keys=True)
         if len(data) > limits.RECORD_BYTES:
             raise _InvalidRowError(
                 f"It has {len(data):,} bytes, and the limit is {limits.RECORD_BYTES:,}. "

@@ -10,8 +10,9 @@ from functools import cached_property
 
 from syncline.domain.progress import ReadState
 from syncline.domain.records import Record, RecordMeta
-from syncline.stages.binding import source_binding
+from syncline.stages.binding import id_path, source_binding
 from syncline.stages.pull.id_hashes import mark
+from syncline.stages.pull.stored_ids import with_stored_ids
 from syncline.stages.run import Run
 from syncline.store.leases import Lease
 
@@ -35,6 +36,11 @@ class Writer:
         for at in range(0, len(records), IDS_IN_AN_ENTRY):
             some = records[at : at + IDS_IN_AN_ENTRY]
             stored = self._stored([record.head.id for record in some])
+            if not self._lease.state.canonical_ids:
+                unknown = [record for record in some if record.head.id not in stored]
+                renamed = with_stored_ids(unknown, self._mirror, id_path(self._run))
+                stored |= self._mirror.heads(record.head.id for record in renamed.values())
+                some = [renamed.get(record.head.id, record) for record in some]
             changed: dict[str, Record] = {}
             for record in some:
                 earlier = changed.get(record.head.id)  # Two pages may show one record.
@@ -75,6 +81,7 @@ class Writer:
     def _stored(self, ids: list[str]) -> dict[str, RecordMeta]:
         if self._only_these is None:
             return self._mirror.heads(ids)
+        self._lease.state.canonical_ids = True
         met_before = [name for name in ids if mark(name) in self._only_these]
         self._only_these.update(map(mark, ids))
         return self._mirror.heads(met_before)
