@@ -6,7 +6,10 @@ from zoneinfo import ZoneInfo
 from pydantic import BeforeValidator, Field, model_validator
 
 from syncline.base.errors import UsageError
+from syncline.base.exactjson import JsonObject
 from syncline.base.times import parse_duration, parse_time
+from syncline.config import fingerprints
+from syncline.config.templates import variables_in
 from syncline.config.timing import DEFAULT_ZONE
 from syncline.config.types import (
     Condition,
@@ -97,13 +100,22 @@ class SourceSpec(Spec):
     created: Text | None = Field(None, description="http: the path of a row's creation time.")
 
     @property
+    def request_template(self) -> JsonObject:
+        """The parameters that are rendered for each window."""
+        return self.request | ({"filters": self.filters} if self.filters else {})
+
+    @property
     def has_window(self) -> bool:
         """Whether the request asks only for what changed since a time."""
-        return "LAST_SYNC_TIME" in str((self.request, self.filters))
+        return "LAST_SYNC_TIME" in variables_in(self.request_template)
 
     @property
     def has_window_end(self) -> bool:
-        return self.has_window and "CURRENT_TIME" in str((self.request, self.filters))
+        return {"LAST_SYNC_TIME", "CURRENT_TIME"} <= variables_in(self.request_template)
+
+    def fingerprint(self) -> str:
+        """All these settings, as text for a stored digest."""
+        return fingerprints.fingerprint(self, fingerprints.SOURCE, type(self).model_fields)
 
 
 class CallSpec(Spec):
@@ -145,6 +157,14 @@ class TargetSpec(Spec):
     then: Several[Literal["submit", "audit"]] = Field([], description="Kingdee: after Save.")
     options: dict[str, Any] = Field({}, description="Kingdee, Qiqiao: sent beside the document.")
     children: dict[str, ChildSpec] = Field({}, description="Qiqiao: sub-forms, by field name.")
+
+    def find_fingerprint(self) -> str:
+        """The settings that name a document in the target, as text for a stored digest."""
+        return fingerprints.fingerprint(self, fingerprints.FIND)
+
+    def send_fingerprint(self) -> str:
+        """The settings that shape a send beside `request`, as text for a stored digest."""
+        return fingerprints.fingerprint(self, fingerprints.SEND)
 
 
 class ReconcileSpec(Spec):

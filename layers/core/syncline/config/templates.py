@@ -137,6 +137,11 @@ def readable_usages(data: Json) -> Iterator[tuple[KeyPath, Usage]]:
                 continue  # `template_problems` reports it
 
 
+def variables_in(data: Json) -> set[str]:
+    """The variables that the templates in a tree use."""
+    return {name for _, usage in readable_usages(data) for name in usage.variables}
+
+
 def names_used(data: Json, variable: str) -> set[str]:
     return {name for _, usage in readable_usages(data) for name in usage.fields_of(variable)}
 

@@ -3,7 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Protocol
+from functools import cached_property
+from typing import Protocol, runtime_checkable
 
 from syncline.base.clock import Deadline
 from syncline.base.errors import SynclineError
@@ -45,6 +46,51 @@ class Reply:
     info: PageInfo = PageInfo()  # noqa: RUF009 (frozen)
 
 
+@runtime_checkable
+class SupportsExists(Protocol):
+    """A source that can be asked for one record by its id."""
+
+    def exists(self, record_id: str, data: Json, params: JsonObject) -> bool:
+        """Return False only if the system clearly says that the record is gone. Raise in doubt."""
+
+
+@runtime_checkable
+class SupportsFind(Protocol):
+    """A target that can be asked whether it has a document."""
+
+    def key(self, document: Document) -> Json:
+        """Return the name of this document in the target, which `find` asks for. Calls nothing."""
+
+    def find(self, key: Json, document: Document) -> Outcome:
+        """A success without a receipt means "not there". Any other verdict is no answer.
+
+        Raises `RejectedError` if several documents have that name.
+        """
+
+
+@runtime_checkable
+class SupportsUpdate(Protocol):
+    def update(self, document: Document) -> Outcome:
+        """Send the new content of the document that `document.receipt` names."""
+
+
+@runtime_checkable
+class SupportsDelete(Protocol):
+    def delete(self, document: Document) -> Outcome:
+        """Do what `on_delete` says. `document.request` is the request that was last sent."""
+
+
+@runtime_checkable
+class SupportsSteps(Protocol):
+    """A target whose documents need more calls after they are saved, such as an approval."""
+
+    def finish(self, document: Document) -> Iterator[tuple[str, Outcome]]:
+        """Take the steps that the document's real state still needs.
+
+        Yields each step's name and outcome, and stops after one that is not a success.
+        """
+
+
 class Source(ABC):
     """One list in one system. Reads are paced, and retried with backoff, before they fail."""
 
@@ -57,6 +103,10 @@ class Source(ABC):
     reconcile_span: int | None = None  # seconds that a reconcile looks back by default
     checks_by_id: bool = False
     archives: bool = False  # it stops listing old rows, which the check by id still finds
+
+    @cached_property
+    def checker(self) -> SupportsExists | None:
+        return self if self.checks_by_id else None
 
     @abstractmethod
     def request(self, params: JsonObject, page: PageRef) -> JsonObject:
@@ -107,6 +157,22 @@ class Target(ABC):
     # `key` names a document that only this record can have made, or that it is meant to edit.
     adopts_own: bool = False
 
+    @cached_property
+    def finder(self) -> SupportsFind | None:
+        return self if self.can_find else None
+
+    @cached_property
+    def updater(self) -> SupportsUpdate | None:
+        return self if self.can_update else None
+
+    @cached_property
+    def deleter(self) -> SupportsDelete | None:
+        return self
+
+    @cached_property
+    def steps(self) -> SupportsSteps | None:
+        return self if self.has_steps else None
+
     def key(self, document: Document) -> Json:
         """What `find` asks for: the name of this document in the target. Pure."""
         return None
@@ -144,6 +210,10 @@ class Target(ABC):
         """Whether this strategy itself created that record, which it must then not copy again."""
         return False
 
+    def without_own_rows(self, record: Json) -> Json:
+        """Return a source record without the child rows that this strategy wrote into it."""
+        return record
+
     @abstractmethod
     def invoke(self, api: str, params: Json) -> Json:
         """A hook's own call. Gives the whole reply, also when that is a refusal."""
@@ -161,6 +231,14 @@ class Connector(ABC):
     """One connection, with its login and its pace. Making one calls nothing."""
 
     line: Line
+
+    @property
+    def throttled(self) -> bool:
+        """Whether the system has asked for fewer calls since this connector was made."""
+        return self.line.throttled
+
+    def close(self) -> None:
+        self.line.close()
 
     @abstractmethod
     def only_reads(self, api: str) -> bool:

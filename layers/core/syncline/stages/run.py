@@ -14,6 +14,7 @@ from syncline.base.exactjson import JsonObject
 from syncline.base.logs import Log
 from syncline.config.project import Project
 from syncline.config.strategies import Strategy, TargetSpec
+from syncline.config.templates import variables_in
 from syncline.connectors.base import Connector, ConnectorContext, Source, Target
 from syncline.connectors.registry import connect
 from syncline.hooks import Hook
@@ -142,7 +143,7 @@ class Run:
     def seals(self, *, dry: bool) -> SecretPlaceholders:
         if dry not in self._seals:
             secrets, salt = self.runtime.secrets, ""
-            if "secret" in self.target_spec.model_dump_json():
+            if "secret" in variables_in(self.target_spec.model_dump()):
                 self.runtime.project.require_target_secrets(self.strategy, secrets)
                 salt = salt_of(self.store.states, self.name, dry=dry)
             self._seals[dry] = SecretPlaceholders(secrets, salt)
@@ -150,8 +151,7 @@ class Run:
 
     def source_params(self, start: int, end: int) -> JsonObject:
         """The source's `request` for one window."""
-        spec = self.feeder.source
-        tree = spec.request | ({"filters": spec.filters} if spec.filters else {})
+        tree = self.feeder.source.request_template
         params: JsonObject = self.renderer.render(tree, LAST_SYNC_TIME=start, CURRENT_TIME=end)
         return params
 
@@ -167,7 +167,7 @@ class Run:
 
     def close(self) -> None:
         for connector in self._connectors.values():
-            connector.line.close()
+            connector.close()
 
     def _connector(self, name: str) -> Connector:
         if name not in self._connectors:

@@ -107,6 +107,17 @@ class QiqiaoTarget(Target):
     def made(self, record_id: str) -> bool:
         return record_id in self._ids
 
+    def without_own_rows(self, record: Json) -> Json:
+        variables = exactjson.get_path(record, "variables")
+        if not (self._spec.children and isinstance(variables, dict)):
+            return record
+        others = {
+            name: [row for row in rows if id_of(row) not in self._ids]
+            for name, rows in variables.items()
+            if isinstance(rows, list)
+        }
+        return record | {"variables": variables | others}
+
     def invoke(self, api: str, params: Json) -> Json:
         return self._form.client.invoke(api, params, self._form.placeholders)
 

@@ -13,7 +13,7 @@ from syncline.base.errors import (
     TemplateError,
     UsageError,
 )
-from syncline.base.exactjson import JsonObject, as_key, get_path
+from syncline.base.exactjson import JsonObject
 from syncline.base.redaction import redact
 from syncline.domain.progress import ReadState
 from syncline.domain.sending import Document
@@ -93,17 +93,8 @@ class Builder:
         return state_machine.link_input(job, subject.number, subject.ids, subject.fingerprint), plan
 
     def _without_own_rows(self, subject: JobInput) -> JobInput:
-        """Sub-form rows that this strategy wrote back are not to be copied again."""
-        names = self._run.feeder.source.children
-        if not (names and self._spec.children):
-            return subject
-        made, variables = self._run.target.made, get_path(subject.data, "variables") or {}
-        others = {
-            name: [row for row in variables[name] if not made(as_key(get_path(row, "id")) or "")]
-            for name in names
-            if isinstance(variables.get(name), list)
-        }
-        return replace(subject, data=subject.data | {"variables": variables | others})
+        """Leave out the child rows that this strategy wrote back, so they are not copied again."""
+        return replace(subject, data=self._run.target.without_own_rows(subject.data))
 
     def _plan(self, job: Job, subject: JobInput, story: list[JsonObject]) -> Plan:
         spec, now = self._spec, int(self._run.clock.now())

@@ -37,7 +37,7 @@ class Reader:
         self._saved_at = run.clock.now()
         # A place holds only for the settings and the range that it was made with.
         source, options = run.strategy.source, run.options
-        reads = (source.model_dump_json(), run.source_params(0, 0), run.source.identity)
+        reads = (source.fingerprint(), run.source_params(0, 0), run.source.identity)
         self._settings = digest([*reads, options.start, options.end])
 
     def now(self) -> int:

@@ -61,7 +61,7 @@ def _note_ending(reader: Reader, error: Exception | None) -> None:
     elif not isinstance(error, HeldError):
         notes = state.unproved if isinstance(error, UnprovedWindowError) else state.errors
         notes[stage] = redact(str(error))[:500]
-    if reader.run.source_connector.line.throttled:
+    if reader.run.source_connector.throttled:
         state.slowdown = min(state.slowdown + 1, _MOST_SLOWDOWN)
         reader.run.report.details["throttled"] = True
     elif error is None or isinstance(error, DeadlineExceededError):
