@@ -219,6 +219,22 @@ class Target(ABC):
         """A hook's own call. Gives the whole reply, also when that is a refusal."""
 
 
+@runtime_checkable
+class SupportsCancelCheck(Protocol):
+    """A source whose documents can be cancelled while their jobs wait."""
+
+    def is_cancelled(self, record_id: str, data: Json) -> bool:
+        """Ask the source whether it has cancelled this mirrored record since it was read."""
+
+
+@runtime_checkable
+class SupportsRestore(Protocol):
+    """A target whose `on_delete` can leave a document in place, but inactive."""
+
+    def restore(self, document: Document) -> Outcome:
+        """Make the document with this receipt live again. Safe to repeat."""
+
+
 class Line(Protocol):
     """What a run needs of a connector's transport."""
 

@@ -21,6 +21,7 @@ class Verdict(StrEnum):
     REFUSED = "refused"  # the target said no, and changed nothing
     FAULT = "fault"  # it broke on this request (HTTP 500, no receipt), and may have saved it
     LOST = "lost"  # no answer came (timeout, dropped line, 502 to 504), and it may have saved it
+    STALE = "stale"  # the record is newer than the request, so nothing was written
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,10 @@ class Outcome:
     halt: str | None = None
     # The last part of the `RowFacts.version` that this write made, where a source can read it back.
     version: str | None = None
+    # From `find`: why the document is not live, such as "cancelled".
+    inactive: str | None = None
+    # From `find`: the document was certainly created by this job.
+    own: bool = False
 
     @property
     def ok(self) -> bool:
