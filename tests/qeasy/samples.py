@@ -53,7 +53,7 @@ NO_OP = {"api": "写入空操作", "type": "WebAPI", "effect": "EXECUTE", "metho
 
 def outbound_query(start="{{LAST_SYNC_TIME|datetime}}", end="{{CURRENT_TIME|datetime}}", **more):
     return {
-        "api": "wdt.stockout.order.query.trade",
+        "api": "stockout_order_query_trade",
         "effect": "QUERY",
         "method": "POST",
         "id": "stockout_id",

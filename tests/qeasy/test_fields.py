@@ -161,7 +161,7 @@ def test_a_mapping_is_a_code_table_to_supply(importer):
 def materials(strategy, where, **options):
     assert strategy == CUSTOMERS_ID
     known = where == {"FNumber": "M1", "FUseOrg": "100"}
-    return {"FName": "DeliveryContext", "FIsBatch": True} if known else options["default"]
+    return {"FName": "Desk", "FIsBatch": True} if known else options["default"]
 
 
 FIND = f"_findCollection find FName from {CUSTOMERS_ID} where FNumber={{{{sku}}}} FUseOrg=100"

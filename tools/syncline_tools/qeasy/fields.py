@@ -13,11 +13,12 @@ from syncline_tools.qeasy.credentials import (
     shows_a_credential,
 )
 from syncline_tools.qeasy.expression import OMIT, Expr, template
+from syncline_tools.qeasy.layout import Layout
 from syncline_tools.qeasy.metadata import Node, is_blank
 from syncline_tools.qeasy.placeholders import BRACED
 from syncline_tools.qeasy.report import Untranslatable
 from syncline_tools.qeasy.scope import Scope
-from syncline_tools.qeasy.values import BadStep, translate_value
+from syncline_tools.qeasy.values import RESERVED_NAME, BadStep, translate_value
 from syncline_tools.qeasy.yamltext import Commented, uncommented
 
 # The test that an array's current line must pass, if there is one.
@@ -107,6 +108,8 @@ class Fields:
         place, report = node.place / "value", self.scope.report
         if not name:
             return report.marker(place, "an array's value must name an array of the source")
+        if name.startswith("_") and name not in (self.scope.layout or Layout()).arrays:
+            return report.marker(place, RESERVED_NAME)
         heads = {path.partition(".")[0] for path in _paths(node) if "." in path}
         known = self.scope.layout.objects if self.scope.layout else set()
         if heads - known and heads.isdisjoint(name.split(".")):
@@ -132,8 +135,9 @@ def label_of(node: Node) -> str:
 def arrays_in(nodes: list[Node]) -> Iterator[str]:
     """The source arrays that these fields repeat over."""
     for node in nodes:
-        if node.type == "array" and node.children and _array_name(node):
-            yield _array_name(node)
+        name = _array_name(node)
+        if node.type == "array" and node.children and name and name != "_Flist":
+            yield name
         yield from arrays_in(node.children)
 
 

@@ -43,6 +43,13 @@ class Node:
         label = self.raw.get("label")
         return label if isinstance(label, str) and label != self.name else ""
 
+    def has(self, key: str) -> bool:
+        """Tells whether a step is set. Qeasy's editor also saves steps with every part empty."""
+        step = self.raw.get(key)
+        if isinstance(step, dict):
+            return not all(is_blank(part) for name, part in step.items() if name != "direction")
+        return not is_blank(step)
+
     @property
     def unknown_keys(self) -> list[str]:
         return [key for key in self.raw if key not in _NODE_KEYS]
@@ -56,6 +63,14 @@ class Metadata:
     @property
     def api(self) -> str:
         return str(self.raw["api"]).strip()
+
+    @property
+    def reply_settings(self) -> list[Json]:
+        """Lists `otherResponse`: the status path, its success value, and the path of the data."""
+        written = self.raw.get("otherResponse")
+        if isinstance(written, list) and not any(isinstance(one, dict) for one in written):
+            return written
+        return [node.value for node in self.nodes("otherResponse")]
 
     def nodes(self, *keys: str) -> list[Node]:
         return [node for key in keys for node in nodes(self.raw.get(key), self.place / key)]

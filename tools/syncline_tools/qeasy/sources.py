@@ -17,6 +17,8 @@ _KINGDEE_PARAMETERS = (
     "formid", "fieldkeys", "filterstring", "orderstring", "limit", "startrow", "toprowcount",
 )  # fmt: skip
 _KINGDEE_KEY = re.compile(r"[A-Za-z_][\w.]*")
+# `Number` and `CreateOrgId_Id` come from a View call, and `FUnit_FNumber` may be `FUnit.FNumber`.
+_QUERY_KEY = re.compile(r"F[A-Z][A-Za-z0-9]*(_F(Entry|Detail)I[Dd]|(\.F\w+)*)|F_\w+(\.F\w+)*")
 _WANGDIANTONG_LINES = {"details_list", "goods_list"}
 _PAGING = {
     "PAGINATION_START_PAGE": "page",
@@ -65,10 +67,10 @@ def _sub_forms(node: Node, layout: QiqiaoLayout, report: Report) -> Json:
 
 def wangdiantong(side: Metadata, fields: Fields) -> Reading:
     report = fields.scope.report
-    api = side.api.rpartition("/")[2].removeprefix("wdt.").removesuffix(".php").replace(".", "_")
-    # The Flagship edition, a different API, names a module first.
-    if not re.fullmatch(r"[a-z_]+", api) or re.match(r"wdt\.(wms|aftersales|setting)\.", side.api):
-        api = report.marker(side.place / "api", "it is no endpoint of the Enterprise edition")
+    api = side.api.rpartition("/")[2].removesuffix(".php")
+    if not re.fullmatch(r"[a-z_]+", api):
+        reason = "it is a call through Qimen or to the Flagship edition, and not a direct endpoint"
+        api = report.marker(side.place / "api", reason)
     nodes = without_login(side.nodes("request", "otherRequest"), report)
     request = fields.tree([node for node in nodes if node.name not in ("page_no", "page_size")])
     return Reading({"api": api, "request": request}, Layout(arrays=set(_WANGDIANTONG_LINES)))
@@ -92,9 +94,15 @@ def kingdee(side: Metadata, fields: Fields) -> Reading:
         if node.place not in listed and (node.children or not is_blank(node.value)):
             spec |= report.marker_key(node.place, "it is no known parameter of Kingdee's query")
     if not keys:
-        for node in [node for node in others if node.place in listed] or side.nodes("response"):
+        for node in [node for node in others if node.place in listed]:
             spec |= unknown_keys(node, fields.scope)
             keys += _column(node, layout, report)
+    for node in [] if keys else side.nodes("response"):
+        if _QUERY_KEY.fullmatch(str(node.value or node.name).strip()):
+            keys += _column(node, layout, report)
+        else:
+            reason = "it names a field of the reply; write the query's key, such as FNumber"
+            keys.append(report.marker(node.place, reason))
     spec["fields"] = keys or report.marker(side.place / "request", "it names no columns")
     line_ids = {name for name, key in layout.columns.items() if key.lower().endswith("_fentryid")}
     if line_ids and str(side.raw.get("id")).strip("{} ") not in line_ids:
@@ -138,8 +146,8 @@ def http(side: Metadata, fields: Fields) -> Reading:
         paging["first"] = report.marker(side.place / "request", "say if the first page is 0 or 1")
     elif "offset" not in paging:
         paging = report.marker(side.place / "request", "say how the API pages, or write none")
-    reply = side.nodes("otherResponse")
-    records = exactjson.as_key(reply[2].value) if len(reply) > 2 else None
+    reply = side.reply_settings
+    records = exactjson.as_key(reply[2]) if len(reply) > 2 else None
     spec = {
         "api": api,
         "request": fields.tree([node for node, role in roles if not role]),

@@ -45,9 +45,7 @@ class Translation:
         scope = Scope(self.report, self.project, source.place)
         reading, layout = self._source(self._side(source, connections[0]), scope)
         if target and target.api == NO_OP:
-            if not is_blank(target.raw.get("callBackStrategy")):
-                reason = "feed the other strategy with source.mirror"
-                reading |= self.report.marker_key(target.place / "callBackStrategy", reason)
+            reading |= other_keys(target, (), self.report)
             target = None
         if target:
             layout.arrays.update(arrays_in(target.nodes("request")))

@@ -1,7 +1,7 @@
 """Which system a side of a strategy talks to, and the parts that sources and targets share."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from urllib.parse import urlsplit
 
 from syncline.base.exactjson import Json, JsonObject
@@ -9,11 +9,12 @@ from syncline.templating import as_text
 from syncline_tools.qeasy.credentials import names_a_credential, shows_a_credential
 from syncline_tools.qeasy.expression import Binding, Expr, constant, infix, template
 from syncline_tools.qeasy.metadata import Metadata, Node, is_blank
-from syncline_tools.qeasy.report import Report
+from syncline_tools.qeasy.report import Place, Report
 
 NO_OP = "写入空操作"
 _KINGDEE = ("executebillquery", "batchsave", "save")
 _FORM_PATH = re.compile(r"/open/applications/[^/?]+/forms/[^/?]+(?:/query)?")
+_WANGDIANTONG = re.compile(r"shop|[a-z_]*(query|push)[a-z_]*(\.php)?")
 _LOGIN = ("corpid", "account", "timestamp")
 _VERBS = ("GET", "POST", "PUT", "PATCH")
 # These describe the API, or ask for what is always so here.
@@ -21,6 +22,7 @@ _WITHOUT_EFFECT = frozenset({
     "api", "type", "effect", "method", "id", "number", "name", "idCheck", "autoFillResponse",
     "buildModel", "request", "otherRequest", "response", "otherResponse", "operation", "pagination",
 })  # fmt: skip
+_UNPUBLISHED = "the key is not in Qeasy's published format"
 _NO_COUNTERPART = {
     "beatFlat": "rows are not split here; repeat over the array with $each, or use a source hook",
     "formatResponse": "records are kept as they came; format the field where the target uses it",
@@ -31,6 +33,14 @@ _NO_COUNTERPART = {
 }
 
 
+_OPERATION_KEYS = {
+    "none": (),
+    "batchArraySave": ("rows", "rowsKey"),
+    "merge": ("field", "header", "body", "bodyName"),
+}
+_WRITE_BACK = ("callBackStrategy", "primaryWriteback")
+
+
 def system_of(side: Metadata, named_type: object) -> str:
     """Metadata does not name its connector, so the `api` has to tell."""
     if _FORM_PATH.search(side.api):
@@ -39,7 +49,9 @@ def system_of(side: Metadata, named_type: object) -> str:
         return "kingdee"
     if side.api.startswith("wdt.") or "openapi2/" in side.api:
         return "wangdiantong"
-    return str(named_type) if named_type in ("kingdee", "wangdiantong", "qiqiao") else "http"
+    if named_type in ("kingdee", "wangdiantong", "qiqiao", "http"):
+        return str(named_type)
+    return "wangdiantong" if _WANGDIANTONG.fullmatch(side.api) else "http"
 
 
 def route(side: Metadata, system: str, report: Report) -> str:
@@ -76,9 +88,33 @@ def other_keys(side: Metadata, translated: Collection[str], report: Report) -> J
     for key, value in side.raw.items():
         is_off = key in _NO_COUNTERPART and (is_blank(value) or value in (0, "0", "false"))
         if key not in _WITHOUT_EFFECT and key not in translated and not is_off:
-            reason = _NO_COUNTERPART.get(key, "the key is not in Qeasy's published format")
+            reason = _NO_COUNTERPART.get(key, _UNPUBLISHED)
             markers |= report.marker_key(side.place / key, reason)
+    operation = operation_of(side)
+    for key in sorted(operation.keys() - {"method"}):
+        # A method that is not known has a marker of its own.
+        known = _OPERATION_KEYS.get(str(operation["method"]), operation)
+        if key not in known and not is_blank(operation[key]):
+            markers |= report.marker_key(side.place / "operation" / key, _UNPUBLISHED)
+    for place, reason in _response_findings(side.nodes("response")):
+        markers |= report.marker_key(place, reason)
     return markers
+
+
+def _response_findings(nodes: list[Node]) -> Iterator[tuple[Place, str]]:
+    """Finds the parts of `response` that do more than describe a field of the reply."""
+    for node in nodes:
+        if node.name in _WRITE_BACK:
+            yield node.place, _NO_COUNTERPART["callBackStrategy"]
+            continue
+        for key in node.unknown_keys:
+            yield node.place / key, _NO_COUNTERPART.get(key, _UNPUBLISHED)
+        for key in ("parser", "mapping", "default"):
+            if node.has(key):
+                yield node.place / key, _NO_COUNTERPART["formatResponse"]
+        if re.search(r"\{\{|_function|_findCollection|_mongoQuery", str(node.value)):
+            yield node.place / "value", _NO_COUNTERPART["formatResponse"]
+        yield from _response_findings(node.children)
 
 
 def form_id(node: Node | None, side: Metadata, report: Report) -> str:
@@ -90,7 +126,7 @@ def form_id(node: Node | None, side: Metadata, report: Report) -> str:
 
 def reply_test(side: Metadata, report: Report) -> Json:
     """`otherResponse` starts with the path of the status, and the value that means success."""
-    path, wanted, *_ = [node.value for node in side.nodes("otherResponse")] + [None, None]
+    path, wanted, *_ = [*side.reply_settings, None, None]
     if not isinstance(path, str) or not path or is_blank(wanted):
         return report.marker(side.place / "otherResponse", "it does not say what a success is")
     status = Expr("response").at(path.split(".")).pipe("string")

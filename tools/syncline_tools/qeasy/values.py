@@ -14,6 +14,10 @@ from syncline_tools.qeasy.report import Untranslatable
 from syncline_tools.qeasy.scope import Scope
 
 _CONVERTERS = {"int": "int", "float": "decimal", "timestamp": "epoch"}
+RESERVED_NAME = (
+    "a name such as _Flist stands for the record's lines, and the metadata does not say where they "
+    "are; repeat over that list with $each"
+)
 _UNCAST = ("", "array", "object")
 
 
@@ -55,6 +59,8 @@ def _value(_: Expr, node: Node, scope: Scope) -> Expr:
         raise Untranslatable(
             "it is no known form of `_function`, `_findCollection` or `_mongoQuery`"
         )
+    if re.fullmatch(r"_[A-Za-z]\w*", text):
+        raise Untranslatable(RESERVED_NAME)
     return translate_text(node.value, scope)
 
 
@@ -118,7 +124,7 @@ def _default(value: Expr, node: Node, scope: Scope) -> Expr:
 
 def _parse(value: Expr, node: Node, scope: Scope) -> Expr:
     parser = node.raw.get("parser")
-    if is_blank(parser) or (isinstance(parser, dict) and all(map(is_blank, parser.values()))):
+    if not node.has("parser"):
         return value
     match exactjson.get_path(parser, "name"):
         case "ConvertObjectParser":
