@@ -2,8 +2,7 @@ import json
 from decimal import Decimal
 
 from syncline.base import exactjson
-from syncline.commands import execute
-from syncline.commands.following import follow
+from syncline.commands import execute, follow
 from syncline.stages.run import Options
 from tests.support.operating import ask, pages
 from tests.support.strategies import customers

@@ -8,7 +8,6 @@ import random
 from collections import Counter
 
 from syncline.jobs.model import State
-from syncline.stages.runner import OWN_FAULT
 from syncline.stages.scheduler import SCHEDULED
 from tests.proofs.stack import Stack
 from tests.support import strategies
@@ -99,7 +98,7 @@ class Business(Stack):
         numbers.update(("erp", d["FBillNo"]) for d in self.erp.form("SAL_OUTSTOCK").documents)
         if twice := [name for name, count in numbers.items() if count > 1]:
             raise Broken(f"delivered twice: {twice}")
-        if crashes := [s.message for s in self.summaries if OWN_FAULT in (s.message or "")]:
+        if crashes := [s.message for s in self.summaries if s.crashed]:
             raise Broken(crashes[0])
         if self.aws.inconsistent_reads:
             raise Broken("a read was not consistent")

@@ -1,8 +1,7 @@
 """Commands as an operator gives them, followed to their end."""
 
 from syncline.base import exactjson
-from syncline.commands import Result, execute
-from syncline.commands.following import follow
+from syncline.commands import Result, execute, follow
 from syncline.stages.run import Options
 
 

@@ -6,12 +6,14 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable
 from contextlib import redirect_stdout
+from typing import Any
 
 from syncline.app import open_runtime
 from syncline.base.clock import Clock
 from syncline.base.errors import UsageError
 from syncline.base.exactjson import JsonObject
 from syncline.commands import Result, execute
+from syncline.commands.result import Sender
 from syncline.stages.run import Options
 from syncline.store.aws import Names
 from syncline.store.store import Store
@@ -43,12 +45,12 @@ def local_sender(
     clock: Clock,
     asked_at: float | None,
     on_progress: Callable[[int, int | None], None],
-) -> Callable[[JsonObject], Result]:
+) -> Sender:
     hooks, store = asked.project / "hooks", local_store(clock)
     runtime = open_runtime(config_dir(asked), hooks, asked.env, ProcessSecrets(), store, clock)
     options = Options(asked_at=asked_at, on_progress=on_progress)
 
-    def send(event: JsonObject) -> Result:
+    def send(event: JsonObject) -> Result[Any]:
         with redirect_stdout(sys.stderr):  # What a hook prints must not land among the rows.
             return execute(runtime, event, options)
 

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from syncline.base.errors import UsageError
-from syncline.commands.catalog import COMMANDS, Argument, Kind
+from syncline.commands.catalog import COMMANDS
+from syncline.commands.command import Argument
 from syncline.config.problems import suggest
 
-_HOW_MANY = {Kind.REQUIRED: None, Kind.OPTIONAL: "?", Kind.ANY: "*", Kind.SOME: "+"}
 _OWN = {
     "demo": "show the whole story on embedded AWS and fake systems",
     "sandbox": "keep the fake world running, to develop against",
@@ -18,7 +18,7 @@ _OWN = {
     "ship": "with --stack: send changed hooks and configuration, and nothing else",
     "import-qeasy": "translate Qeasy metadata into a strategy file",
 }
-_HELP = _OWN | {name: command.help for name, command in COMMANDS.items()}
+_HELP = _OWN | {name: command.__doc__ or "" for name, command in COMMANDS.items()}
 
 
 class _Parser(ArgumentParser):
@@ -73,7 +73,7 @@ def _top_parser() -> ArgumentParser:
 def _command_parser(name: str) -> ArgumentParser:
     parser = _Parser(prog=f"syncline {name}", description=f"{_HELP[name].capitalize()}.")
     add = parser.add_argument
-    for argument in COMMANDS[name].arguments if name in COMMANDS else ():
+    for argument in COMMANDS[name].arguments() if name in COMMANDS else ():
         _add_argument(parser, argument)
     if name == "export":
         add("--csv", action="store_true", help="a file for Excel, with a column for each field")
@@ -102,14 +102,15 @@ def _add_global_options(parser: ArgumentParser) -> None:
 
 
 def _add_argument(parser: ArgumentParser, argument: Argument) -> None:
-    option, shown = "--" + argument.name.replace("_", "-"), argument.shown_as
-    if argument.kind is Kind.FLAG:
-        parser.add_argument(option, action="store_true", help=argument.help)
-    elif argument.kind is Kind.OPTION:
-        parser.add_argument(option, metavar=shown, help=argument.help)
+    text, metavar, is_positional = argument.help
+    option = "--" + argument.name.replace("_", "-")
+    if argument.type is bool:
+        parser.add_argument(option, action="store_true", help=text)
+    elif not is_positional:
+        parser.add_argument(option, metavar=metavar, help=text)
+    elif argument.is_required:
+        count: Any = "+" if argument.is_list else None
+        parser.add_argument(argument.name, nargs=count, metavar=metavar, help=text)
     else:
-        count: Any = _HOW_MANY[argument.kind]
-        default: Any = [] if argument.kind is Kind.ANY else None
-        parser.add_argument(
-            argument.name, nargs=count, default=default, metavar=shown, help=argument.help
-        )
+        count, default = ("*", list[str]()) if argument.is_list else ("?", None)
+        parser.add_argument(argument.name, nargs=count, default=default, metavar=metavar, help=text)

@@ -8,13 +8,13 @@ from argparse import Namespace
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing, redirect_stdout
 from importlib import import_module
+from typing import Any
 
 from syncline.base.clock import Clock
 from syncline.base.errors import SynclineError, UsageError
-from syncline.base.exactjson import JsonObject
 from syncline.commands import Result
 from syncline.commands.catalog import COMMANDS
-from syncline.commands.following import follow
+from syncline.commands.result import Sender
 from syncline_tools.cli import parser, project_commands
 from syncline_tools.cli.output import JsonLines, Output
 from syncline_tools.cli.terminal import Meter, logging_to_stderr, say
@@ -67,7 +67,7 @@ def _play(asked: Namespace) -> int:
     return main() if asked.command == "demo" else main(asked.project, asked.env)
 
 
-def _results(asked: Namespace, clock: Clock, asked_at: float | None) -> Iterable[Result]:
+def _results(asked: Namespace, clock: Clock, asked_at: float | None) -> Iterable[Result[Any]]:
     stack = os.environ.get("SYNCLINE_STACK") if asked.stack is None else asked.stack
     if asked.command == "ship":
         if asked.local or not stack:
@@ -80,7 +80,7 @@ def _results(asked: Namespace, clock: Clock, asked_at: float | None) -> Iterable
         with redirect_stdout(sys.stderr):
             return [project_commands.COMMANDS[asked.command](asked, clock)]
     meter = Meter(asked.command)
-    send: Callable[[JsonObject], Result]
+    send: Sender
     if asked.local:
         from syncline_tools.cli.local import local_sender
 
@@ -96,16 +96,16 @@ def _results(asked: Namespace, clock: Clock, asked_at: float | None) -> Iterable
             f"Say where to run {asked.command}: --stack NAME (or SYNCLINE_STACK) for a deployed "
             "stack, or --local for the endpoint that AWS_ENDPOINT_URL names."
         )
-    names = [argument.name for argument in COMMANDS[asked.command].arguments]
-    event = {"command": asked.command} | {name: getattr(asked, name) for name in names}
-    return follow(meter.around(send), event)
+    kind = COMMANDS[asked.command]
+    command = kind.parse({one.name: getattr(asked, one.name) for one in kind.arguments()})
+    return command.send(meter.around(send))
 
 
-def _show(asked: Namespace, results: Iterable[Result]) -> int:
+def _show(asked: Namespace, results: Iterable[Result[Any]]) -> int:
     status = 0
     with closing(_open_output(asked)) as output:
         for result in results:
-            output.write(result.rows)
+            output.write(list(result.rows))
             status = max(status, result.exit_status)
             if result.continuation is None and not result.exit_status:
                 output.finish()

@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from collections.abc import Callable
+from typing import Any
 
 from syncline.base.clock import Clock
 from syncline.base.errors import UsageError
@@ -9,7 +10,7 @@ from syncline.commands import Result
 from syncline_tools.cli.environment import ProcessSecrets, config_dir
 
 
-def _check(asked: Namespace, clock: Clock) -> Result:
+def _check(asked: Namespace, clock: Clock) -> Result[Any]:
     from syncline.commands.check import check_project
     from syncline.config.project import load_project
     from syncline.hooks.library import HookLibrary
@@ -19,7 +20,7 @@ def _check(asked: Namespace, clock: Clock) -> Result:
     return check_project(project, library, clock.now(), ProcessSecrets() if asked.local else None)
 
 
-def _init(asked: Namespace, _: Clock) -> Result:
+def _init(asked: Namespace, _: Clock) -> Result[Any]:
     from syncline_tools.starter import write_project
 
     rows = [{"file": str(path)} for path in write_project(asked.directory)]
@@ -30,7 +31,7 @@ def _init(asked: Namespace, _: Clock) -> Result:
     return Result(rows, message)
 
 
-def _setup(asked: Namespace, clock: Clock) -> Result:
+def _setup(asked: Namespace, clock: Clock) -> Result[Any]:
     if not asked.local:
         raise UsageError("setup needs --local. A stack gets its tables from `sam deploy`.")
     from syncline.store.setup import create_storage
@@ -42,7 +43,7 @@ def _setup(asked: Namespace, clock: Clock) -> Result:
     return Result([{"name": name, "created": is_new} for name, is_new in made.items()])
 
 
-def _import_qeasy(asked: Namespace, _: Clock) -> Result:
+def _import_qeasy(asked: Namespace, _: Clock) -> Result[Any]:
     from syncline_tools.qeasy import import_strategy
 
     report = import_strategy(
@@ -67,7 +68,7 @@ def _import_qeasy(asked: Namespace, _: Clock) -> Result:
     return Result(rows, f"Wrote {report.path}. Next, {first}run `syncline check`.")
 
 
-COMMANDS: dict[str, Callable[[Namespace, Clock], Result]] = {
+COMMANDS: dict[str, Callable[[Namespace, Clock], Result[Any]]] = {
     "check": _check,
     "init": _init,
     "setup": _setup,

@@ -5,6 +5,7 @@ It edits the template that the stack already has, so no other resource or parame
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from botocore.exceptions import BotoCoreError, ClientError
 
@@ -27,7 +28,7 @@ _SHIPPED = (
 )
 
 
-def ship(project: Path, name: str, *, dry_run: bool) -> Iterator[Result]:
+def ship(project: Path, name: str, *, dry_run: bool) -> Iterator[Result[Any]]:
     try:
         yield from (Result([], line) for line in _ship(project, name, dry_run))
     except (BotoCoreError, ClientError) as error:

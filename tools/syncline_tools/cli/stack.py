@@ -1,7 +1,7 @@
 """`--stack`: every command goes to the deployed ops function."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -13,6 +13,7 @@ from syncline.base import exactjson
 from syncline.base.errors import SynclineError, UsageError
 from syncline.base.exactjson import JsonObject
 from syncline.commands import Result
+from syncline.commands.result import Sender
 
 # A function may run for 15 minutes. A call that was repeated might do its work twice.
 _PATIENT = Config(read_timeout=910, tcp_keepalive=True, retries={"total_max_attempts": 1})
@@ -26,13 +27,13 @@ _UNSET = (
 _NOT_ALLOWED = ("AccessDenied", "ExpiredToken", "InvalidClientToken", "Unrecognized", "Signature")
 
 
-def stack_sender(stack: str) -> Callable[[JsonObject], Result]:
+def stack_sender(stack: str) -> Sender:
     with _plain_errors(stack, "Nothing was run. Check the network and AWS_REGION, and try again."):
         session, region = botocore.session.get_session(), os.environ.get("AWS_REGION") or None
         function = _ops_function(session.create_client("cloudformation", region), stack)
         client = session.create_client("lambda", region, config=_PATIENT)
 
-    def send(event: JsonObject) -> Result:
+    def send(event: JsonObject) -> Result[Any]:
         with _plain_errors(stack, "Its work may still be running; see `status`."):
             payload = exactjson.dumps(event | {"exact": True})
             reply = client.invoke(FunctionName=function, Payload=payload)

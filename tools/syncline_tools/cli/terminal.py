@@ -3,15 +3,16 @@
 import logging
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from syncline.base import exactjson
 from syncline.base.exactjson import JsonObject
 from syncline.base.logs import LOGGER
 from syncline.base.redaction import redact
 from syncline.commands import Result
+from syncline.commands.result import Sender
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -70,12 +71,12 @@ class Meter:
         self._title = title
         self._bar: Progress | None = None
 
-    def around(self, send: Callable[[JsonObject], Result]) -> Callable[[JsonObject], Result]:
+    def around(self, send: Sender) -> Sender:
         if not sys.stderr.isatty():
             return send
         from rich import console, progress
 
-        def watched(event: JsonObject) -> Result:
+        def watched(event: JsonObject) -> Result[Any]:
             columns = progress.BarColumn(), progress.TextColumn("{task.fields[count]}")
             self._bar = progress.Progress(
                 progress.TextColumn(self._title),

@@ -7,8 +7,7 @@ from zoneinfo import ZoneInfo
 
 from syncline.base import exactjson
 from syncline.base.exactjson import Json, JsonObject
-from syncline.commands import Result
-from syncline.commands.following import follow
+from syncline.commands import Result, follow
 from syncline.config.timing import DEFAULT_ZONE
 from syncline_tools.clock import ManualClock
 from syncline_tools.stack import LocalStack
@@ -56,10 +55,10 @@ class Scene:
         self.expect(f"The {stage} ({summary['message']})", summary["outcome"], "done")
         return summary
 
-    def command(self, name: str, **changes: Json) -> Result:
+    def command(self, name: str, **changes: Json) -> Result[JsonObject]:
         """An operator's command, followed to its end."""
 
-        def send(event: JsonObject) -> Result:
+        def send(event: JsonObject) -> Result[JsonObject]:
             reply = self.stack.invoke("ops", event | {"exact": True})
             return Result.from_json(exactjson.loads(reply["exact"]))
 

@@ -1,6 +1,6 @@
-"""What an operator asks for. The command line and the ops function both come through `execute`."""
+"""The operator's commands. The command line and the ops function both call `execute`."""
 
 from syncline.commands.dispatch import execute
-from syncline.commands.result import Result
+from syncline.commands.result import Result, follow
 
-__all__ = ["Result", "execute"]
+__all__ = ["Result", "execute", "follow"]

@@ -1,28 +1,30 @@
-"""One call of one command, as its handler sees it."""
+"""One invocation of a command: its strategy, its deadline, and where the last one stopped."""
 
+import base64
+import zlib
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
 from functools import cached_property
 
+from syncline.base import exactjson
+from syncline.base.errors import UsageError
 from syncline.base.exactjson import Json, JsonObject
 from syncline.base.times import parse_time
-from syncline.commands.events import write_continuation
 from syncline.config.strategies import Strategy
 from syncline.stages.run import Options, Run, Runtime
 
 
-@dataclass
 class Call:
-    runtime: Runtime
-    options: Options
-    command: str
-    arguments: JsonObject
-    place: Json  # where the last call stopped, or None
-    _runs: ExitStack = field(default_factory=ExitStack)
+    def __init__(
+        self, runtime: Runtime, options: Options, event: JsonObject, continuation: Json
+    ) -> None:
+        self.runtime, self.options = runtime, options
+        self._event, self._runs = event, ExitStack()
+        # What the last invocation passed to `continuation`, or None in the first one.
+        self.position: Json = None if continuation is None else self._decode(continuation)
 
     @property
     def strategy(self) -> Strategy:
-        return self.runtime.project.strategy(self.arguments["strategy"])
+        return self.runtime.project.strategy(self._event["strategy"])
 
     @cached_property
     def run(self) -> Run:
@@ -33,15 +35,28 @@ class Call:
         return self.runtime.clock.now() >= self.options.deadline
 
     def run_of(self, strategy: Strategy) -> Run:
-        run = Run(self.runtime, strategy, self.command, self.options)
+        run = Run(self.runtime, strategy, self._event["command"], self.options)
         return self._runs.enter_context(closing(run))
 
-    def time(self, argument: str) -> int | None:
-        typed = self.arguments.get(argument)
+    def time(self, typed: str | None) -> int | None:
         return None if typed is None else parse_time(typed, self.strategy.zone)
 
-    def continuation(self, place: Json) -> str:
-        return write_continuation(self.command, self.arguments, place)
+    def continuation(self, position: Json) -> str:
+        """A token that gives `position` to the next invocation of the same event."""
+        packed = zlib.compress(exactjson.dumps([exactjson.digest(self._event), position]))
+        return base64.urlsafe_b64encode(packed).decode()
 
     def close(self) -> None:
         self._runs.close()
+
+    def _decode(self, token: Json) -> Json:
+        try:
+            owner, position = exactjson.loads(zlib.decompress(base64.urlsafe_b64decode(token)))
+        except (TypeError, ValueError, zlib.error):
+            owner = position = None
+        if owner != exactjson.digest(self._event):
+            raise UsageError(
+                "`continue` is not a value that this command returned. Send the same event again "
+                "with the `continue` of its last reply, or start without one."
+            )
+        return position

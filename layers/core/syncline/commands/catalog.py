@@ -1,131 +1,315 @@
-"""Every operator command. Events are checked against this, and the command line is made of it."""
+"""Every operator command: its arguments, the type of its rows, and its handler.
 
+The events of the ops function and the command line's options are both made from these classes.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import Enum, auto
+from typing import TYPE_CHECKING, Annotated, Any
+
+from syncline.commands import rows
+from syncline.commands.command import Command, Help
+from syncline.commands.result import Result, Row
+from syncline.jobs.model import State
+
+if TYPE_CHECKING:
+    from syncline.commands.call import Call
+
+_Time = Annotated[str | None, Help("a date, a time in the strategy's zone, or epoch seconds", "T")]
 
 
-class Kind(Enum):
-    FLAG = auto()  # --force
-    OPTION = auto()  # --from T
-    REQUIRED = auto()  # ID
-    OPTIONAL = auto()  # [ID]
-    ANY = auto()  # [ID…]
-    SOME = auto()  # ID…
+@dataclass
+class StrategyCommand(Command[Row]):
+    strategy: Annotated[str, Help("the strategy's name", "STRATEGY", positional=True)]
 
 
-@dataclass(frozen=True)
-class Argument:
-    name: str
-    kind: Kind
-    help: str
-    shown_as: str | None = None
+class Check(Command[rows.CheckRow]):
+    """Validate the project, and show the next run times."""
+
+    def handle(self, call: "Call") -> Result[rows.CheckRow]:
+        from syncline.commands.check import check_deployment
+
+        return check_deployment(call)
 
 
-@dataclass(frozen=True)
-class Command:
-    handler: str  # `module.function` in this package, imported only when it is asked for
-    help: str
-    arguments: tuple[Argument, ...]
+@dataclass
+class Status(Command[rows.StatusRow]):
+    """Show how each strategy is doing, and what to do next."""
+
+    strategy: Annotated[str | None, Help("only this strategy", "STRATEGY", positional=True)] = None
+
+    def handle(self, call: "Call") -> Result[rows.StatusRow]:
+        from syncline.commands.status import status
+
+        return status(call, self.strategy)
 
 
-def _on_strategy(handler: str, help: str, *arguments: Argument) -> Command:
-    strategy = Argument("strategy", Kind.REQUIRED, "the strategy's name", "STRATEGY")
-    return Command(handler, help, (strategy, *arguments))
+class Pull(StrategyCommand[rows.RunRow]):
+    """Read what is new at the source into the mirror."""
+
+    def handle(self, call: "Call") -> Result[rows.RunRow]:
+        from syncline.commands.stages import run_stages
+
+        return run_stages(call, ["pull"])
 
 
-_TIME = "a date, a time in the strategy's zone, or epoch seconds"
+@dataclass
+class Reconcile(StrategyCommand[rows.RunRow]):
+    """Read everything again, to find deletes and missed edits."""
 
-COMMANDS = {
-    "check": Command("check.deployed", "validate the project, and show the next run times", ()),
-    "status": Command(
-        "status.status",
-        "show how each strategy is doing, and what to do next",
-        (Argument("strategy", Kind.OPTIONAL, "only this strategy", "STRATEGY"),),
-    ),
-    "pull": _on_strategy("stages.one_stage", "read what is new at the source into the mirror"),
-    "reconcile": _on_strategy(
-        "stages.one_stage",
-        "read everything again, to find deletes and unseen edits",
-        Argument("force", Kind.FLAG, "delete even what the guard would hold"),
-    ),
-    "generate": _on_strategy("stages.one_stage", "build the jobs for changed records"),
-    "deliver": _on_strategy(
-        "stages.one_stage",
-        "send the jobs that are due",
-        Argument("force", Kind.FLAG, "send even the updates that the guard holds"),
-    ),
-    "run": _on_strategy("stages.all_stages", "pull, generate and deliver"),
-    "backfill": _on_strategy(
-        "stages.one_stage",
-        "load everything, with a count check; leaves the watermark alone",
-        Argument("from", Kind.OPTION, _TIME, "T"),
-        Argument("to", Kind.OPTION, _TIME, "T"),
-    ),
-    "watermark": _on_strategy(
-        "control.watermark",
-        "show or move the time that the next pull reads from",
-        Argument("set", Kind.OPTION, _TIME, "T"),
-    ),
-    "export": _on_strategy(
-        "records.export",
-        "list the mirror's records",
-        Argument("deleted", Kind.FLAG, "only the tombstones"),
-        Argument("set_aside", Kind.FLAG, "the rows that could not be stored, with the reasons"),
-    ),
-    "changes": _on_strategy(
-        "records.changes",
-        "list the change feed",
-        Argument("cursor", Kind.OPTION, "go on after the change that had this cursor", "C"),
-    ),
-    "fields": _on_strategy("fields.fields", "list each field seen: types, fill rate, an example"),
-    "runs": _on_strategy(
-        "control.runs",
-        "list the latest runs, newest first",
-        Argument("limit", Kind.OPTION, "how many (default 20, at most 500)", "N"),
-    ),
-    "jobs": _on_strategy(
-        "jobs.jobs",
-        "list the deliveries",
-        Argument("state", Kind.OPTION, "only those in this state, such as failed", "STATE"),
-    ),
-    "retry": _on_strategy(
-        "requeue.retry",
-        "make jobs due now, built afresh",
-        Argument("ids", Kind.ANY, "by default, all unfinished jobs but the unknown", "ID"),
-    ),
-    "resolve": _on_strategy(
-        "jobs.resolve",
-        "settle an unknown job",
-        Argument("id", Kind.REQUIRED, "the job's id", "ID"),
-        Argument("receipt", Kind.OPTION, "the document is in the target, with this id", "R"),
-        Argument("not_sent", Kind.FLAG, "the document is not in the target"),
-    ),
-    "resend": _on_strategy(
-        "requeue.resend",
-        "update done documents from today's mapping",
-        Argument("ids", Kind.ANY, "by default, all whose request would differ", "ID"),
-        Argument("dry_run", Kind.FLAG, "list them, and change nothing"),
-    ),
-    "skip": _on_strategy(
-        "jobs.skip", "give jobs up", Argument("ids", Kind.SOME, "the jobs' ids", "ID")
-    ),
-    "preview": _on_strategy(
-        "preview.preview",
-        "show the source request, or a record's target request; sends nothing",
-        Argument("id", Kind.OPTIONAL, "the record's id or number", "ID"),
-    ),
-    "trace": Command(
-        "trace.trace",
-        "tell one document's story",
-        (Argument("number", Kind.REQUIRED, "its number, or its record's id", "NUMBER"),),
-    ),
-    "probe": _on_strategy("probe.probe", "find out, by reading only, what the real source does"),
-    "pause": _on_strategy("control.pause", "stop a strategy until it is resumed"),
-    "resume": _on_strategy("control.resume", "let a paused strategy go on"),
-    "unlock": _on_strategy("control.unlock", "free the leases of a dead run at once"),
-    "rebind": _on_strategy(
-        "control.rebind",
-        "accept a changed source or target",
-        Argument("fresh", Kind.FLAG, "drop what was stored for the old one"),
-    ),
-}
+    force: Annotated[bool, Help("delete even what the guard would hold")] = False
+
+    def handle(self, call: "Call") -> Result[rows.RunRow]:
+        from syncline.commands.stages import run_stages
+
+        return run_stages(call, ["reconcile"], force=self.force)
+
+
+class Generate(StrategyCommand[rows.RunRow]):
+    """Build the jobs for changed records."""
+
+    def handle(self, call: "Call") -> Result[rows.RunRow]:
+        from syncline.commands.stages import run_stages
+
+        return run_stages(call, ["generate"])
+
+
+@dataclass
+class Deliver(StrategyCommand[rows.RunRow]):
+    """Send the jobs that are due."""
+
+    force: Annotated[bool, Help("send even the updates that the guard holds")] = False
+
+    def handle(self, call: "Call") -> Result[rows.RunRow]:
+        from syncline.commands.stages import run_stages
+
+        return run_stages(call, ["deliver"], force=self.force)
+
+
+class Run(StrategyCommand[rows.RunRow]):
+    """Pull, generate and deliver."""
+
+    def handle(self, call: "Call") -> Result[rows.RunRow]:
+        from syncline.commands.stages import run_all_stages
+
+        return run_all_stages(call)
+
+
+@dataclass
+class Backfill(StrategyCommand[rows.RunRow]):
+    """Load everything, with a count check. The watermark does not move."""
+
+    from_: _Time = None
+    to: _Time = None
+
+    def handle(self, call: "Call") -> Result[rows.RunRow]:
+        from syncline.commands.stages import run_stages
+
+        return run_stages(call, ["backfill"], start=self.from_, end=self.to)
+
+
+@dataclass
+class Watermark(StrategyCommand[rows.WatermarkRow]):
+    """Show or move the time that the next pull reads from."""
+
+    set: _Time = None
+
+    def handle(self, call: "Call") -> Result[rows.WatermarkRow]:
+        from syncline.commands.control import watermark
+
+        return watermark(call, self.set)
+
+
+@dataclass
+class Export(StrategyCommand[rows.RecordRow | rows.SetAsideRow]):
+    """List the mirror's records."""
+
+    deleted: Annotated[bool, Help("only the tombstones")] = False
+    set_aside: Annotated[bool, Help("the rows that could not be stored, with the reasons")] = False
+
+    def handle(self, call: "Call") -> Result[rows.RecordRow | rows.SetAsideRow]:
+        from syncline.commands.records import export
+
+        return export(call, deleted=self.deleted, set_aside=self.set_aside)
+
+
+@dataclass
+class Changes(StrategyCommand[rows.ChangeRow]):
+    """List the change feed."""
+
+    cursor: Annotated[str | None, Help("start after the change that had this cursor", "C")] = None
+
+    def handle(self, call: "Call") -> Result[rows.ChangeRow]:
+        from syncline.commands.records import changes
+
+        return changes(call, self.cursor)
+
+
+class Fields(StrategyCommand[rows.FieldRow]):
+    """List each field of the records, with its types, fill rate and an example."""
+
+    def handle(self, call: "Call") -> Result[rows.FieldRow]:
+        from syncline.commands.fields import fields
+
+        return fields(call)
+
+
+@dataclass
+class Runs(StrategyCommand[rows.RunRow]):
+    """List the latest runs, newest first."""
+
+    limit: Annotated[int, Help("how many (default 20, at most 500)", "N")] = 20
+
+    def handle(self, call: "Call") -> Result[rows.RunRow]:
+        from syncline.commands.control import runs
+
+        return runs(call, self.limit)
+
+
+@dataclass
+class Jobs(StrategyCommand[rows.JobRow]):
+    """List the deliveries."""
+
+    state: Annotated[State | None, Help("only those in this state, such as failed", "STATE")] = None
+
+    def handle(self, call: "Call") -> Result[rows.JobRow]:
+        from syncline.commands.jobs import jobs
+
+        return jobs(call, self.state)
+
+
+@dataclass
+class Retry(StrategyCommand[rows.JobRow]):
+    """Build jobs again, and make them due now."""
+
+    ids: Annotated[
+        Sequence[str],
+        Help("by default, all unfinished jobs except the unknown", "ID", positional=True),
+    ] = ()
+
+    def handle(self, call: "Call") -> Result[rows.JobRow]:
+        from syncline.commands.requeue import retry
+
+        return retry(call, self.ids)
+
+
+@dataclass
+class Resolve(StrategyCommand[rows.JobRow]):
+    """Say whether the document of an unknown job is in the target."""
+
+    id: Annotated[str, Help("the job's id", "ID", positional=True)]
+    receipt: Annotated[str | None, Help("the document is in the target, with this id", "R")] = None
+    not_sent: Annotated[bool, Help("the document is not in the target")] = False
+
+    def handle(self, call: "Call") -> Result[rows.JobRow]:
+        from syncline.commands.jobs import resolve
+
+        return resolve(call, self.id, self.receipt, not_sent=self.not_sent)
+
+
+@dataclass
+class Resend(StrategyCommand[rows.JobRow]):
+    """Update delivered documents from the current mapping."""
+
+    ids: Annotated[
+        Sequence[str], Help("by default, all whose request would differ", "ID", positional=True)
+    ] = ()
+    dry_run: Annotated[bool, Help("list them, and change nothing")] = False
+
+    def handle(self, call: "Call") -> Result[rows.JobRow]:
+        from syncline.commands.requeue import resend
+
+        return resend(call, self.ids, dry=self.dry_run)
+
+
+@dataclass
+class Skip(StrategyCommand[rows.JobRow]):
+    """Give up jobs."""
+
+    ids: Annotated[Sequence[str], Help("the jobs' ids", "ID", positional=True)]
+
+    def handle(self, call: "Call") -> Result[rows.JobRow]:
+        from syncline.commands.jobs import skip
+
+        return skip(call, self.ids)
+
+
+@dataclass
+class Preview(StrategyCommand[rows.SourcePreviewRow | rows.TargetPreviewRow]):
+    """Show the source request, or a record's target request. Nothing is sent."""
+
+    id: Annotated[str | None, Help("the record's id or number", "ID", positional=True)] = None
+
+    def handle(self, call: "Call") -> Result[rows.SourcePreviewRow | rows.TargetPreviewRow]:
+        from syncline.commands.preview import preview
+
+        return preview(call, self.id)
+
+
+@dataclass
+class Trace(Command[rows.TraceRow]):
+    """Show the history of one document."""
+
+    number: Annotated[str, Help("its number, or its record's id", "NUMBER", positional=True)]
+
+    def handle(self, call: "Call") -> Result[rows.TraceRow]:
+        from syncline.commands.trace import trace
+
+        return trace(call, self.number)
+
+
+class Probe(StrategyCommand[rows.ProbeRow]):
+    """Find out how the real source behaves, with read-only calls."""
+
+    def handle(self, call: "Call") -> Result[rows.ProbeRow]:
+        from syncline.commands.probe import probe
+
+        return probe(call)
+
+
+class Pause(StrategyCommand[rows.PauseRow]):
+    """Stop a strategy until it is resumed."""
+
+    def handle(self, call: "Call") -> Result[rows.PauseRow]:
+        from syncline.commands.control import pause
+
+        return pause(call)
+
+
+class Resume(StrategyCommand[rows.PauseRow]):
+    """Restart a paused strategy."""
+
+    def handle(self, call: "Call") -> Result[rows.PauseRow]:
+        from syncline.commands.control import resume
+
+        return resume(call)
+
+
+class Unlock(StrategyCommand[rows.UnlockRow]):
+    """Free the leases of a dead run at once."""
+
+    def handle(self, call: "Call") -> Result[rows.UnlockRow]:
+        from syncline.commands.control import unlock
+
+        return unlock(call)
+
+
+@dataclass
+class Rebind(StrategyCommand[rows.MessageRow]):
+    """Accept a changed source or target."""
+
+    fresh: Annotated[bool, Help("drop what was stored for the old one")] = False
+
+    def handle(self, call: "Call") -> Result[rows.MessageRow]:
+        from syncline.commands.control import rebind
+
+        return rebind(call, fresh=self.fresh)
+
+
+# In the order that `syncline --help` lists them.
+_ALL: list[type[Command[Any]]] = [
+    *(Check, Status, Pull, Reconcile, Generate, Deliver, Run, Backfill, Watermark),
+    *(Export, Changes, Fields, Runs, Jobs, Retry, Resolve, Resend, Skip),
+    *(Preview, Trace, Probe, Pause, Resume, Unlock, Rebind),
+]
+COMMANDS = {command.command_name(): command for command in _ALL}

@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from syncline.base.errors import ConfigError
-from syncline.base.exactjson import JsonObject
 from syncline.commands.result import Result
+from syncline.commands.rows import CheckRow
 from syncline.config.problems import Report
 from syncline.config.project import Project
 from syncline.config.strategies import Strategy
@@ -21,7 +21,7 @@ _RUNS_SHOWN = 3
 
 def check_project(
     project: Project, hooks: HookLibrary, now: float, secrets: Mapping[str, str] | None = None
-) -> Result:
+) -> Result[CheckRow]:
     """Raises one `ConfigError` for all hooks. Secrets that are not set are only listed."""
     report = Report()
     for strategy in project.strategies.values():
@@ -40,7 +40,7 @@ def check_project(
     return Result([_row(strategy, now) for strategy in project.strategies.values()], message)
 
 
-def deployed(call: "Call") -> Result:
+def check_deployment(call: "Call") -> Result[CheckRow]:
     """In a stack, a connection that the schedule will use must have its secrets."""
     runtime, project, report = call.runtime, call.runtime.project, Report()
     result = check_project(project, runtime.hooks, runtime.clock.now(), runtime.secrets)
@@ -57,7 +57,7 @@ def deployed(call: "Call") -> Result:
     return result
 
 
-def _row(strategy: Strategy, now: float) -> JsonObject:
+def _row(strategy: Strategy, now: float) -> CheckRow:
     schedule = strategy.schedule if strategy.enabled else None
     return {
         "strategy": strategy.name,

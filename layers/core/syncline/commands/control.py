@@ -1,23 +1,25 @@
 """Steering a strategy: its watermark, its pause, its leases and its binding; and its past runs."""
 
+from typing import cast
+
 from syncline.base.errors import DeadlineExceededError, UsageError
 from syncline.base.times import format_time
 from syncline.commands.call import Call
 from syncline.commands.paging import counted, page
 from syncline.commands.result import Result
+from syncline.commands.rows import MessageRow, PauseRow, RunRow, UnlockRow, WatermarkRow
 from syncline.domain.progress import Control
 from syncline.stages import rebind as rebinding
-from syncline.stages.binding import check_bindings
 from syncline.stages.pull.pull import set_watermark
 
-_USUAL_RUNS, _MOST_RUNS = 20, 500
+_MAX_RUNS = 500
 
 
-def watermark(call: Call) -> Result:
-    run, wanted = call.run, call.time("set")
+def watermark(call: Call, time: str | None) -> Result[WatermarkRow]:
+    run, wanted = call.run, call.time(time)
     zone, feeder = run.strategy.zone, run.strategy.mirror
     progress = run.store.states.progress(feeder)
-    row = {"strategy": run.name, "watermark": progress.read.watermark, "timezone": str(zone)}
+    row = WatermarkRow(strategy=run.name, watermark=progress.read.watermark, timezone=str(zone))
     if wanted is None:
         return Result([row])
     if feeder != run.name:
@@ -28,14 +30,14 @@ def watermark(call: Call) -> Result:
             f"{format_time(wanted, zone)} ({zone}) is in the future, so pulls would pass over "
             "everything until then. Give a time that is past."
         )
-    check_bindings(run, progress)
+    run.check_bindings(progress)
     set_watermark(run, wanted)
     was = progress.read.watermark
     undo = None if was is None else f"To go back: syncline watermark {run.name} --set {was}"
     return Result([row | {"watermark": wanted, "was": was}], undo)
 
 
-def pause(call: Call) -> Result:
+def pause(call: Call) -> Result[PauseRow]:
     run = call.run
     when = format_time(run.clock.now(), run.strategy.zone)
 
@@ -49,7 +51,7 @@ def pause(call: Call) -> Result:
     )
 
 
-def resume(call: Call) -> Result:
+def resume(call: Call) -> Result[PauseRow]:
     run = call.run
 
     def go_on(control: Control) -> None:
@@ -64,7 +66,7 @@ def resume(call: Call) -> Result:
     )
 
 
-def unlock(call: Call) -> Result:
+def unlock(call: Call) -> Result[UnlockRow]:
     name = call.strategy.name
     freed = call.runtime.store.states.unlock(name)
     message = (
@@ -75,17 +77,17 @@ def unlock(call: Call) -> Result:
     return Result([{"strategy": name, "unlocked": freed}], message)
 
 
-def rebind(call: Call) -> Result:
+def rebind(call: Call, *, fresh: bool) -> Result[MessageRow]:
     try:
-        done = rebinding.rebind(call.run, fresh=call.arguments["fresh"])
+        done = rebinding.rebind(call.run, fresh=fresh)
     except DeadlineExceededError:
         return Result(continuation=call.continuation(None))
     return Result([{"strategy": call.run.name, "message": done}], done)
 
 
-def runs(call: Call) -> Result:
-    strategy, limit = call.strategy, call.arguments["limit"] or str(_USUAL_RUNS)
-    if not (limit.isdecimal() and len(limit) < 9 and 0 < int(limit) <= _MOST_RUNS):
-        raise UsageError(f"The limit must be a whole number from 1 to {_MOST_RUNS}, not {limit}.")
-    found = call.runtime.store.states.runs(strategy.name, int(limit))
-    return page(call, counted(lambda: (run | {"timezone": strategy.timezone} for run in found)))
+def runs(call: Call, limit: int) -> Result[RunRow]:
+    if not 0 < limit <= _MAX_RUNS:
+        raise UsageError(f"The limit must be a whole number from 1 to {_MAX_RUNS}, not {limit}.")
+    zone = {"timezone": call.strategy.timezone}
+    found = call.runtime.store.states.runs(call.strategy.name, limit)
+    return page(call, counted(lambda: (cast(RunRow, run | zone) for run in found)))

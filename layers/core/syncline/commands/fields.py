@@ -7,6 +7,7 @@ from syncline.base.exactjson import Json, JsonObject
 from syncline.base.redaction import redact
 from syncline.commands.call import Call
 from syncline.commands.result import Result
+from syncline.commands.rows import FieldRow
 from syncline.store.shards import cursor_after
 
 # The tally travels in the continuation, so it must stay small.
@@ -16,18 +17,24 @@ _TYPES = {str: "text", bool: "boolean", int: "integer", Decimal: "decimal"}
 _TYPES |= {list: "list", dict: "object", type(None): "null"}
 
 
-def fields(call: Call) -> Result:
-    cursor, records, tally = call.place or (None, 0, {})
+def fields(call: Call) -> Result[FieldRow]:
+    cursor, records, tally = call.position or (None, 0, {})
     for record in call.run.mirror.walk(cursor):
         if not record.head.deleted:
             records += 1
             _count(tally, record.data)
             call.run.advance(records, None)
         if call.is_late:
-            place: Json = [cursor_after(record.head.id), records, tally]
-            return Result(continuation=call.continuation(place))
+            position: Json = [cursor_after(record.head.id), records, tally]
+            return Result(continuation=call.continuation(position))
     rows = [
-        {"field": path} | seen | {"fill_rate": round(Decimal(seen["filled"]) / records, 4)}
+        FieldRow(
+            field=path,
+            types=seen["types"],
+            filled=seen["filled"],
+            example=seen["example"],
+            fill_rate=round(Decimal(seen["filled"]) / records, 4),
+        )
         for path, seen in sorted(tally.items())
     ]
     is_cut = len(tally) >= _MOST_FIELDS

@@ -9,6 +9,7 @@ from syncline.commands.call import Call
 from syncline.commands.finding import carries, indexed_records, unindexed_path
 from syncline.commands.paging import counted, page
 from syncline.commands.result import Result
+from syncline.commands.rows import SourcePreviewRow, TargetPreviewRow
 from syncline.domain.reading import PageRef
 from syncline.hooks.runner import call as call_hook
 from syncline.jobs import state_machine
@@ -16,17 +17,16 @@ from syncline.jobs.model import Intent, Job, Plan, State
 from syncline.stages.generate.builder import Builder
 from syncline.stages.generate.inputs import JobInput, JobInputs
 from syncline.stages.generate.requeue import builder_for
-from syncline.stages.hook_adapter import make_hook
 from syncline.stages.pull.pull import window_start
 from syncline.stages.run import Run
 from syncline.store.shards import can_be_id
 
 
-def preview(call: Call) -> Result:
-    if call.arguments["id"] is None:
+def preview(call: Call, typed: str | None) -> Result[SourcePreviewRow | TargetPreviewRow]:
+    if typed is None:
         return Result([redact(_source_row(call.run_of(call.run.feeder)))])
     run, builder = call.run, builder_for(call.run, dry=True)
-    subjects = _subjects(run, builder.subjects, call.arguments["id"])
+    subjects = _subjects(run, builder.subjects, typed)
     result = page(call, counted(lambda: (redact(_target_row(run, builder, s)) for s in subjects)))
     later = ", ".join(run.strategy.hooks.get("BeforeTargetInvoke", []))
     return replace(
@@ -40,13 +40,13 @@ def prepared(run: Run, params: JsonObject, at: PageRef) -> JsonObject:
     """A source request, as the `prepare` hooks leave it when they may change nothing else."""
     request = run.source.request(params, at)
     for kind in run.hooks("BeforeSourceJobInsert"):
-        hook = make_hook(run, kind, dry=True, request=request)
+        hook = run.hook_factory.make(kind, dry=True, request=request)
         call_hook(hook, "prepare")
         request = hook.request
     return request
 
 
-def _source_row(run: Run) -> JsonObject:
+def _source_row(run: Run) -> SourcePreviewRow:
     spec, source = run.strategy.source, run.source
     start = window_start(run, run.store.states.progress(run.name).read.watermark)
     now = int(run.clock.now())
@@ -85,7 +85,7 @@ def _subjects(run: Run, subjects: JobInputs, typed: str) -> list[JobInput]:
     )
 
 
-def _target_row(run: Run, builder: Builder, subject: JobInput) -> JsonObject:
+def _target_row(run: Run, builder: Builder, subject: JobInput) -> TargetPreviewRow:
     stored = builder.jobs.get(subject.id)
     story: list[JsonObject] = []
     job, plan = builder.plan(

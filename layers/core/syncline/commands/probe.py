@@ -1,6 +1,7 @@
 """`probe`: whether the login and the ids work, and what the vendor leaves undocumented."""
 
 from collections.abc import Iterator
+from typing import cast
 
 from syncline.base.errors import DeadlineExceededError, SynclineError
 from syncline.base.exactjson import Json, JsonObject, as_key, get_path
@@ -9,13 +10,13 @@ from syncline.commands.probing.asking import ProbeClient
 from syncline.commands.probing.pages import largest_page
 from syncline.commands.probing.window import UNTOLD, is_edited, window_facts
 from syncline.commands.result import Result
+from syncline.commands.rows import ProbeRow
 from syncline.config.strategies import SOURCE_HOOKS
-from syncline.stages.binding import id_path
 
 _MOST_WINDOWS = 30
 
 
-def probe(call: Call) -> Result:
+def probe(call: Call) -> Result[ProbeRow]:
     run = call.run_of(call.run.feeder)
     asker = ProbeClient(run)
     params, rows = _sample(asker)
@@ -30,9 +31,9 @@ def probe(call: Call) -> Result:
     except SynclineError as error:
         faults.append(f"The probe stopped early, and the rest is untold. {error}")
     if facts["ids"] is False:
-        faults.append(f"Some rows have no `{id_path(run)}`. Correct `source.id`.")
+        faults.append(f"Some rows have no `{run.id_path}`. Correct `source.id`.")
     message = "\n".join([*faults, *_advice(asker, rows, facts)]) or None
-    return Result([facts | {"calls": asker.calls}], message, int(bool(faults)))
+    return Result([cast(ProbeRow, facts | {"calls": asker.calls})], message, int(bool(faults)))
 
 
 def _sample(asker: ProbeClient) -> tuple[JsonObject, list[Json]]:
@@ -54,7 +55,7 @@ def _sample(asker: ProbeClient) -> tuple[JsonObject, list[Json]]:
 
 def _have_ids(asker: ProbeClient, rows: list[Json]) -> bool | None:
     """The probe sees rows before the hooks do, and a hook may be what gives them their ids."""
-    if rows and all(as_key(get_path(row, id_path(asker.run))) for row in rows):
+    if rows and all(as_key(get_path(row, asker.run.id_path)) for row in rows):
         return True
     return False if rows and not any(map(asker.run.hooks, SOURCE_HOOKS)) else None
 

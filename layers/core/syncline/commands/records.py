@@ -8,6 +8,7 @@ from syncline.base.limits import MB
 from syncline.commands.call import Call
 from syncline.commands.paging import Step, counted, page
 from syncline.commands.result import Result
+from syncline.commands.rows import ChangeRow, RecordRow, SetAsideRow
 from syncline.domain.records import Record
 from syncline.store.shards import cursor_after
 
@@ -15,39 +16,43 @@ _RECORDS_AT_A_TIME = 100
 _CHANGES_AT_A_TIME = 2000
 
 
-def export(call: Call) -> Result:
-    mirror, deleted = call.run.mirror, call.arguments["deleted"]
-    if call.arguments["set_aside"]:
-        return _set_aside(call)
+def export(call: Call, *, deleted: bool, set_aside: bool) -> Result[RecordRow | SetAsideRow]:
+    if deleted and set_aside:
+        raise UsageError("--deleted and --set-aside cannot be used together. Choose one.")
+    return _set_aside(call) if set_aside else _records(call, deleted)
 
-    def steps(cursor: str | None) -> Iterator[Step]:
+
+def changes(call: Call, start: str | None) -> Result[ChangeRow]:
+    def steps(cursor: str | None) -> Iterator[Step[ChangeRow]]:
+        cursor = cursor or start
+        while some := call.run.mirror.changes(cursor, _CHANGES_AT_A_TIME):
+            for change in some:
+                cursor = change.cursor
+                yield cursor, ChangeRow(id=change.id, deleted=change.deleted, cursor=cursor)
+
+    return page(call, steps)
+
+
+def _records(call: Call, deleted: bool) -> Result[RecordRow]:
+    mirror = call.run.mirror
+
+    def steps(cursor: str | None) -> Iterator[Step[RecordRow]]:
         for batch in _batches(mirror.walk(cursor)):
             notes = mirror.notes(r.head.id for r in batch if r.head.deleted == deleted)
             for record in batch:
-                head = record.head
-                row = {"id": head.id, "number": head.number, "data": record.data}
-                row["notes"] = notes.get(head.id, {})
+                head, its_notes = record.head, notes.get(record.head.id, {})
+                row = RecordRow(id=head.id, number=head.number, data=record.data, notes=its_notes)
                 yield cursor_after(head.id), row if head.deleted == deleted else None
 
     return page(call, steps)
 
 
-def changes(call: Call) -> Result:
-    def steps(cursor: str | None) -> Iterator[Step]:
-        cursor = cursor or call.arguments["cursor"]
-        while some := call.run.mirror.changes(cursor, _CHANGES_AT_A_TIME):
-            yield from ((change.cursor, dict(vars(change))) for change in some)
-            cursor = some[-1].cursor
+def _set_aside(call: Call) -> Result[SetAsideRow]:
+    def rows() -> Iterator[SetAsideRow]:
+        for _, row in call.runtime.store.states.aside(call.strategy.mirror):
+            yield SetAsideRow(id=row["id"], reason=row["reason"], sample=row["sample"])
 
-    return page(call, steps)
-
-
-def _set_aside(call: Call) -> Result:
-    if call.arguments["deleted"]:
-        raise UsageError("--deleted and --set-aside are two lists. Ask for one at a time.")
-    states, name = call.runtime.store.states, call.strategy.mirror
-    shown = ("id", "reason", "sample")
-    return page(call, counted(lambda: ({k: r[k] for k in shown} for _, r in states.aside(name))))
+    return page(call, counted(rows))
 
 
 def _batches(records: Iterable[Record]) -> Iterator[list[Record]]:

@@ -10,14 +10,15 @@ from syncline.commands.call import Call
 from syncline.commands.jobs import JOBS_AT_A_TIME, job_row
 from syncline.commands.paging import Step, page
 from syncline.commands.result import Result
+from syncline.commands.rows import JobRow
 from syncline.jobs.model import ACTIVE, Job, State
 from syncline.stages.generate import requeue
 from syncline.store.shards import cursor_after
 
 
-def retry(call: Call) -> Result:
-    run, named = call.run, call.arguments["ids"]
-    result, notes = Result(), []
+def retry(call: Call, named: Sequence[str]) -> Result[JobRow]:
+    run = call.run
+    result, notes = Result[JobRow](), []
     if run.strategy.target or named:
         notes = _left_alone(call, named, State.DONE, State.UNKNOWN)
 
@@ -32,10 +33,10 @@ def retry(call: Call) -> Result:
     return _told(call, result, notes, "Nothing needed a retry.", queued=tasks > 0)
 
 
-def resend(call: Call) -> Result:
-    run, named, dry = call.run, call.arguments["ids"], call.arguments["dry_run"]
+def resend(call: Call, named: Sequence[str], *, dry: bool) -> Result[JobRow]:
+    run = call.run
     notes = _left_alone(call, named, State.UNKNOWN)
-    if not call.place:
+    if not call.position:
         requeue.check_updatable(run, [stored.job for stored in requeue.known_jobs(run, named)])
 
     def ids_after(last: str | None) -> Iterable[str]:
@@ -60,10 +61,10 @@ def _rebuilt(
     call: Call,
     ids_after: Callable[[str | None], Iterable[str]],
     rebuild: Callable[[Sequence[str]], Iterable[Job]],
-) -> Result:
+) -> Result[JobRow]:
     """A place is the last id of the last whole batch, and the ids done of the next one."""
 
-    def steps(place: Json) -> Iterator[Step]:
+    def steps(place: Json) -> Iterator[Step[JobRow]]:
         last, done = place or (None, [])
         before = set(done)
         ids = (name for name in ids_after(last) if name not in before)
@@ -81,19 +82,19 @@ def _left_alone(call: Call, ids: Sequence[str], *states: State) -> list[str]:
     """Raises, before anything changes, where an id is not known."""
     name, notes = call.run.name, []
     for job in (stored.job for stored in requeue.known_jobs(call.run, ids)):
-        if job.state in states and not job.hook_error and not call.place:
+        if job.state in states and not job.hook_error and not call.position:
             command = "resolve" if job.state is State.UNKNOWN else "resend"
             notes.append(f"{job.id} is {job.state}, and stays so. See `syncline {command} {name}`.")
     return notes
 
 
-def _came_to_nothing(call: Call, result: Result, notes: list[str]) -> bool:
-    return not (notes or result.rows or call.place or result.continuation)
+def _came_to_nothing(call: Call, result: Result[JobRow], notes: list[str]) -> bool:
+    return not (notes or result.rows or call.position or result.continuation)
 
 
 def _told(
-    call: Call, result: Result, notes: list[str], nothing: str, *, queued: bool = False
-) -> Result:
+    call: Call, result: Result[JobRow], notes: list[str], nothing: str, *, queued: bool = False
+) -> Result[JobRow]:
     name, states = call.run.name, [row["state"] for row in result.rows]
     if failed := states.count(State.FAILED):
         notes.append(f"{failed} job(s) cannot be built. See `syncline jobs {name} --state failed`.")

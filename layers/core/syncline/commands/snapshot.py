@@ -9,7 +9,6 @@ from syncline.base.exactjson import JsonObject
 from syncline.base.redaction import MASK
 from syncline.config.strategies import Strategy
 from syncline.domain.progress import Progress
-from syncline.stages.binding import changed_bindings
 from syncline.stages.run import Run, Runtime
 from syncline.store.queue import Slot
 
@@ -57,7 +56,7 @@ class StrategySnapshot:
         run = Run(replace(self.runtime, secrets=secrets), self.strategy, "status")
         changes: list[str] = []
         with closing(run), suppress(SynclineError):
-            changes += changed_bindings(run, self.progress).values()
+            changes += run.bindings.changes(self.progress).values()
         if _UNSET in secrets.values():
             changes = [change for change in changes if MASK not in change]
         return f"It has stopped, because {'; '.join(changes)}." if changes else None

@@ -3,29 +3,29 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from syncline.base.exactjson import JsonObject
 from syncline.commands.call import Call
 from syncline.commands.health import concerns_of
 from syncline.commands.paging import Step, page
 from syncline.commands.result import Result
+from syncline.commands.rows import StatusRow
 from syncline.commands.snapshot import StrategySnapshot
 from syncline.domain import due
 from syncline.domain.schedule import first_due
 from syncline.jobs.model import ACTIVE, CLOSED, State
 
 
-def status(call: Call) -> Result:
+def status(call: Call, name: str | None) -> Result[StatusRow]:
     everyone = list(call.runtime.project.strategies.values())
-    chosen = [call.strategy] if call.arguments["strategy"] else everyone
+    chosen = [call.strategy] if name else everyone
 
-    def steps(done: int | None) -> Iterator[Step]:
+    def steps(done: int | None) -> Iterator[Step[StatusRow]]:
         for at in range(done or 0, len(chosen)):
             yield at + 1, _row(StrategySnapshot(call.runtime, chosen[at]))
 
     return page(call, steps)
 
 
-def _row(survey: StrategySnapshot) -> JsonObject:
+def _row(survey: StrategySnapshot) -> StatusRow:
     strategy, own, read = survey.strategy, survey.progress, survey.feeder.read
     states, concerns = survey.runtime.store.states, concerns_of(survey)
     last = next(iter(states.runs(survey.name, 1)), {})

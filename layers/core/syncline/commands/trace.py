@@ -11,6 +11,7 @@ from syncline.commands.finding import carries, indexed_records, unindexed_path
 from syncline.commands.jobs import job_row
 from syncline.commands.paging import Step, page
 from syncline.commands.result import Result
+from syncline.commands.rows import TraceRow
 from syncline.jobs.model import Job
 from syncline.stages.generate.inputs import JobInputs
 from syncline.stages.run import Run
@@ -19,10 +20,10 @@ from syncline.store.shards import can_be_id, cursor_after
 _UNTOUCHED: JsonObject = {"cursor": None, "walked": [], "told": 0}
 
 
-def trace(call: Call) -> Result:
-    number, strategies = call.arguments["number"], list(call.runtime.project.strategies.values())
+def trace(call: Call, number: str) -> Result[TraceRow]:
+    strategies = list(call.runtime.project.strategies.values())
 
-    def steps(place: Json) -> Iterator[Step]:
+    def steps(place: Json) -> Iterator[Step[TraceRow]]:
         place = place or {"strategy": 0, "found": False} | _UNTOUCHED
         for at in range(place["strategy"], len(strategies)):
             run = call.run_of(strategies[at])
@@ -35,7 +36,7 @@ def trace(call: Call) -> Result:
             heading = {"strategy": run.name, "timezone": run.strategy.timezone}
             for row in islice(_story(run, number, place["walked"]), place["told"], None):
                 place = place | {"told": place["told"] + 1, "found": True}
-                yield place, heading | redact(row)
+                yield place, redact(heading | row)
             place = place | {"strategy": at + 1} | _UNTOUCHED
         if not place["found"]:
             raise SynclineError(
@@ -85,4 +86,4 @@ def _standing(run: Run, job: Job) -> Iterator[JsonObject]:
             state = "failed" if queued.failed else "waiting"
             about = {"hook": ", ".join(task.hooks), "method": task.method, "error": task.error}
             yield {"step": "hook task", "id": job.id, "state": state} | about
-    yield {"step": "job", "at": job.since} | job_row(job) | {"request": job.plan.request}
+    yield {"step": "job", "at": job.since, **job_row(job), "request": job.plan.request}

@@ -62,7 +62,7 @@ def _run_if_due(here: Deployment, stage: str, name: str, latest: float) -> JsonO
 def _run(here: Deployment, stage: str, name: str, **how: Any) -> JsonObject:
     # Imported here, since a tick does without them.
     from syncline.stages.run import Options
-    from syncline.stages.runner import OWN_FAULT, RunOutcome, run_stage
+    from syncline.stages.runner import RunOutcome, run_stage
 
     options = Options(**how)
     summary = run_stage(here.runtime, stage, name, options)
@@ -72,7 +72,7 @@ def _run(here: Deployment, stage: str, name: str, **how: Any) -> JsonObject:
     if here.is_scheduled and summary.outcome not in (RunOutcome.BUSY, RunOutcome.PAUSED):
         _wake(here, stage, name)
     # The health check has an alarm for every other way to fail.
-    if summary.message and summary.message.startswith(OWN_FAULT):
+    if summary.crashed:
         raise SynclineError(summary.message)
     reply: JsonObject = encodable(summary.as_json())
     return reply

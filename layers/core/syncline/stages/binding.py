@@ -1,67 +1,87 @@
-"""A strategy remembers its source and target, so that what it stored never meets another system."""
+"""Bindings: a strategy stores which source and target it uses, and stops if either changes.
 
-from contextlib import closing
+Without this, a receipt from a test system could update someone else's document in production.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
 
 from syncline.base.exactjson import JsonObject, digest, dumps
 from syncline.base.redaction import redact
+from syncline.config.strategies import SourceSpec, Strategy
+from syncline.connectors.base import Source, Target
 from syncline.domain.progress import Progress, ReadState
-from syncline.stages.run import HeldError, Run
+from syncline.store.state import States
 
 
-def source_binding(run: Run) -> JsonObject:
-    return _binding(run.source.identity | {"id": id_path(run)})
+def id_path(source: Source, spec: SourceSpec) -> str:
+    """The path of a row's id. The system's own id comes first, since a name can be edited."""
+    return source.system_id or spec.id or "id"
 
 
-def feed_binding(run: Run, feeder: ReadState) -> JsonObject:
-    """What gives jobs their ids."""
-    gather = run.strategy.source.gather
-    identity = {"mirror": run.strategy.mirror, "generation": feeder.generation}
+def source_binding(source: Source, spec: SourceSpec) -> JsonObject:
+    return _binding(source.identity | {"id": id_path(source, spec)})
+
+
+def feed_binding(strategy: Strategy, feeder: ReadState) -> JsonObject:
+    """The mirror and the `gather` key, which together decide the ids of jobs."""
+    gather = strategy.source.gather
+    identity = {"mirror": strategy.mirror, "generation": feeder.generation}
     return _binding(identity | {"gather": gather and list(gather.by)})
 
 
-def target_binding(run: Run) -> JsonObject:
-    return _binding(run.target.identity)
+def target_binding(target: Target) -> JsonObject:
+    return _binding(target.identity)
 
 
-def id_path(run: Run) -> str:
-    """The system's own id wins over a name, so that a renamed record stays one record."""
-    return run.source.system_id or run.feeder.source.id or "id"
+@dataclass(frozen=True)
+class Bindings:
+    """Compares one strategy's stored bindings with its configuration."""
 
+    strategy: Strategy
+    feeder: Strategy  # the strategy that fills its mirror, which is often itself
+    states: States
+    # Opening a system needs its secrets, so it waits until there is a binding to compare.
+    open_source: Callable[[], Source]
+    open_target: Callable[[], Target]
 
-def changed_bindings(run: Run, progress: Progress) -> dict[str, str]:
-    """Which of `source`, `feed` and `target` have changed, and how."""
-    pairs = {}
-    if progress.read.source and not run.strategy.source.mirror:
-        pairs["source"] = progress.read.source, source_binding(run)
-    if progress.generate.source and run.strategy.target:
-        feeder = _feeder_progress(run, progress).read
-        pairs["feed"] = progress.generate.source, feed_binding(run, feeder)
-    if progress.deliver.target and run.strategy.target:
-        pairs["target"] = progress.deliver.target, target_binding(run)
-    return {
-        side: f"its {side} was {old['shown']} and is now {new['shown']}"
-        for side, (old, new) in pairs.items()
-        if old["digest"] != new["digest"]
-    }
+    def source(self) -> JsonObject:
+        return source_binding(self.open_source(), self.feeder.source)
 
+    def feed(self) -> JsonObject:
+        return feed_binding(self.strategy, self.states.progress(self.feeder.name).read)
 
-def check_bindings(run: Run, progress: Progress) -> None:
-    rebind = f"syncline rebind {run.name}"
-    if progress.read.dropping or progress.generate.dropping:
-        raise HeldError(f"{run.name} is half way through a fresh start. Run `{rebind} --fresh`.")
-    if changes := changed_bindings(run, progress):
-        raise HeldError(
-            f"{run.name} has stopped, because {'; '.join(changes.values())}. If that is the same "
-            f"system, run `{rebind}`. If it is another, `{rebind} --fresh` drops what was stored "
-            "for the old one."
-        )
-    if run.strategy.source.mirror:
-        with closing(Run(run.runtime, run.feeder, run.stage)) as feeding:
-            check_bindings(feeding, _feeder_progress(run, progress))
+    def target(self) -> JsonObject:
+        return target_binding(self.open_target())
 
+    def changes(self, progress: Progress) -> dict[str, str]:
+        """Describe each of `source`, `feed` and `target` that has changed."""
+        strategy, pairs = self.strategy, {}
+        if progress.read.source and not strategy.source.mirror:
+            pairs["source"] = progress.read.source, self.source()
+        if progress.generate.source and strategy.target:
+            feed = self.feed() if strategy.source.mirror else feed_binding(strategy, progress.read)
+            pairs["feed"] = progress.generate.source, feed
+        if progress.deliver.target and strategy.target:
+            pairs["target"] = progress.deliver.target, self.target()
+        return {
+            side: f"its {side} was {old['shown']} and is now {new['shown']}"
+            for side, (old, new) in pairs.items()
+            if old["digest"] != new["digest"]
+        }
 
-def _feeder_progress(run: Run, own: Progress) -> Progress:
-    return run.store.states.progress(run.strategy.mirror) if run.strategy.source.mirror else own
+    def stop_reason(self, progress: Progress) -> str | None:
+        """Say why the strategy must not run, and what to do. None if it may run."""
+        name = self.strategy.name
+        if progress.read.dropping or progress.generate.dropping:
+            return f"A fresh start of {name} is not finished. Run `syncline rebind {name} --fresh`."
+        if changes := self.changes(progress):
+            return (
+                f"{name} has stopped, because {'; '.join(changes.values())}. If that is the same "
+                f"system, run `syncline rebind {name}`. If it is another system, "
+                f"`syncline rebind {name} --fresh` drops what was stored for the old one."
+            )
+        return None
 
 
 def _binding(identity: JsonObject) -> JsonObject:

@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 from syncline.base.exactjson import loads
 from syncline.domain.progress import DeliverState, GenerateState, Progress, ReadState
-from syncline.stages.binding import changed_bindings, feed_binding, source_binding, target_binding
 from syncline.stages.pull.checkpoint import CHECKPOINTS
 from syncline.stages.pull.writer import Writer
 from syncline.stages.run import Run
@@ -23,9 +22,7 @@ def rebind(run: Run, *, fresh: bool) -> str:
         states.lease(run.name, DeliverState) as deliver,
     ):
         control = states.progress(run.name).control
-        changes = changed_bindings(
-            run, Progress(read.state, generate.state, deliver.state, control)
-        )
+        changes = run.bindings.changes(Progress(read.state, generate.state, deliver.state, control))
         if fresh and changes:
             generate.state.dropping = True
             generate.save()
@@ -38,11 +35,11 @@ def rebind(run: Run, *, fresh: bool) -> str:
             _drop_jobs(run, generate, deliver)
             return f"{run.name} starts afresh: {dropped} were dropped."
         if "source" in changes:
-            read.state.source = source_binding(run)
+            read.state.source = run.bindings.source()
         if "feed" in changes:
             _follow_new_feed(run, generate.state)
         if "target" in changes:
-            deliver.state.target = target_binding(run)
+            deliver.state.target = run.bindings.target()
     if not changes:
         return f"Neither the source nor the target of {run.name} has changed. Nothing was done."
     return f"{run.name} keeps what it stored: {'; '.join(changes.values())}."
@@ -51,7 +48,7 @@ def rebind(run: Run, *, fresh: bool) -> str:
 def _follow_new_feed(run: Run, state: GenerateState) -> None:
     """A place in one mirror's journal means nothing in another's, nor a group under another key."""
     assert state.source is not None
-    new = feed_binding(run, run.store.states.progress(run.strategy.mirror).read)
+    new = run.bindings.feed()
     if loads(state.source["shown"])["mirror"] != loads(new["shown"])["mirror"]:
         state.cursor = 0
     state.source, state.gathered = new, 0

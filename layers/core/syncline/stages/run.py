@@ -1,24 +1,28 @@
-"""One run of one stage for one strategy, with all that it works with."""
+"""The wiring of one run: it opens the store, connectors and hooks that a stage asks for."""
 
 import uuid
 from collections import Counter
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import ParamSpec, TypeVar
 
 from syncline.base.clock import Clock
-from syncline.base.errors import SynclineError, UsageError
-from syncline.base.exactjson import JsonObject
+from syncline.base.errors import RejectedError, SynclineError, UsageError
+from syncline.base.exactjson import Json, JsonObject
 from syncline.base.logs import Log
 from syncline.config.project import Project
 from syncline.config.strategies import Strategy, TargetSpec
 from syncline.config.templates import variables_in
 from syncline.connectors.base import Connector, ConnectorContext, Source, Target
 from syncline.connectors.registry import connect
+from syncline.domain.progress import Progress
 from syncline.hooks import Hook
 from syncline.hooks.library import HookLibrary
+from syncline.stages.binding import Bindings, id_path
+from syncline.stages.hook_adapter import HookFactory
 from syncline.stages.lease_guard import LeaseGuard
 from syncline.stages.secret_placeholders import SecretPlaceholders, salt_of
 from syncline.store.mirror import Mirror
@@ -127,7 +131,14 @@ class Run:
         return self.runtime.project.strategy(self.strategy.mirror)
 
     @property
+    def id_path(self) -> str:
+        return id_path(self.source, self.feeder.source)
+
+    @property
     def target_spec(self) -> TargetSpec:
+        return self.require_target()
+
+    def require_target(self) -> TargetSpec:
         if self.strategy.target is None:
             raise UsageError(f"{self.name} is QUERY_ONLY, so it has no target and no jobs.")
         return self.strategy.target
@@ -155,8 +166,36 @@ class Run:
         params: JsonObject = self.renderer.render(tree, LAST_SYNC_TIME=start, CURRENT_TIME=end)
         return params
 
+    @cached_property
+    def hook_factory(self) -> HookFactory:
+        return HookFactory(
+            self.strategy,
+            self.runtime.hooks,
+            self.mirror,
+            self.store.tasks(self.name),
+            self.clock,
+            self.log,
+            self._invoke_source,
+            self._invoke_target,
+        )
+
     def hooks(self, point: str) -> list[type[Hook]]:
-        return [self.runtime.hooks.load(point, name) for name in self.strategy.hooks.get(point, [])]
+        return self.hook_factory.at(point)
+
+    @cached_property
+    def bindings(self) -> Bindings:
+        states = self.store.states
+        return Bindings(
+            self.strategy, self.feeder, states, lambda: self.source, lambda: self.target
+        )
+
+    def check_bindings(self, progress: Progress) -> None:
+        """Raises `HeldError` if what the strategy stored belongs to another system."""
+        if reason := self.bindings.stop_reason(progress):
+            raise HeldError(reason)
+        if self.strategy.source.mirror:
+            with closing(Run(self.runtime, self.feeder, self.stage)) as feeding:
+                feeding.check_bindings(self.store.states.progress(feeding.name))
 
     def executor(self, workers: int) -> Executor:
         return ThreadPoolExecutor(workers) if self.runtime.parallel else _Inline()
@@ -169,12 +208,26 @@ class Run:
         for connector in self._connectors.values():
             connector.close()
 
+    def _invoke_source(self, api: str, params: Json, dry: bool) -> Json:
+        _refuse_dry_write(self.source_connector, api, dry)
+        return self.source.invoke(api, params)
+
+    def _invoke_target(self, api: str, params: Json, dry: bool) -> Json:
+        _refuse_dry_write(self.target_connector, api, dry)
+        # What a hook copies from `request` may hold the placeholder of a secret.
+        return self.target.invoke(api, self.seals(dry=dry).resolve(params))
+
     def _connector(self, name: str) -> Connector:
         if name not in self._connectors:
             spec = self.runtime.project.connection(name, self.runtime.secrets)
             link = ConnectorContext(self.deadline, self.store.connections, self.log)
             self._connectors[name] = connect(name, spec, link)
         return self._connectors[name]
+
+
+def _refuse_dry_write(connector: Connector, api: str, dry: bool) -> None:
+    if dry and not connector.only_reads(api):
+        raise RejectedError(f"A preview sends nothing, and `{api}` might write.")
 
 
 class _Inline(Executor):

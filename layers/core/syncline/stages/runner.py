@@ -1,7 +1,7 @@
-"""Runs a stage, and turns however it ended into a summary."""
+"""Runs one stage, and turns its result or its error into a summary."""
 
-import importlib
 import traceback
+from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from enum import StrEnum
@@ -9,21 +9,11 @@ from enum import StrEnum
 from syncline.base.errors import DeadlineExceededError, SynclineError, UsageError
 from syncline.base.exactjson import JsonObject
 from syncline.base.redaction import redact
-from syncline.stages.binding import check_bindings
-from syncline.stages.run import HeldError, Options, Run, Runtime
+from syncline.stages.run import HeldError, Options, Run, RunReport, Runtime
 from syncline.store.leases import LeaseBusyError
 
-# By name, so that a pull does not pay for importing what delivers.
-STAGES = {
-    "pull": "syncline.stages.pull.pull",
-    "backfill": "syncline.stages.pull.backfill",
-    "reconcile": "syncline.stages.pull.reconcile",
-    "generate": "syncline.stages.generate.generate",
-    "deliver": "syncline.stages.deliver.deliver",
-}
 _READING = ("pull", "backfill", "reconcile")
-_FAULTS_TOLD = 3
-OWN_FAULT = "A fault in syncline itself"
+_ERRORS_SHOWN = 3
 
 
 class RunOutcome(StrEnum):
@@ -45,32 +35,67 @@ class Summary:
     outcome: RunOutcome
     message: str | None
     figures: JsonObject
+    crashed: bool = False  # it failed because of a bug in syncline
 
     @property
     def exit_status(self) -> int:
         return int(self.outcome in (RunOutcome.HELD, RunOutcome.FAILED))
 
     def as_json(self) -> JsonObject:
-        return {key: value for key, value in vars(self).items() if key != "figures"} | self.figures
+        keys = ("strategy", "stage", "run", "started", "seconds", "outcome", "message")
+        return {key: getattr(self, key) for key in keys} | self.figures
 
 
 def run_stage(runtime: Runtime, stage: str, strategy: str, options: Options) -> Summary:
-    """Raises only `UsageError`. Every other fault is in the summary, and in the stored runs."""
+    """Run a stage and store its summary. Raises only `UsageError`."""
     with closing(Run(runtime, runtime.project.strategy(strategy), stage, options)) as run:
         _check_usage(run)
-        started = run.clock.now()
-        outcome, message = _ending(run)
+        started, crashed = run.clock.now(), False
+        try:
+            outcome, message = _execute(run)
+        except UsageError:
+            raise
+        except Exception as error:
+            run.log.error("A fault in syncline itself", traceback=traceback.format_exc())
+            outcome, crashed = RunOutcome.FAILED, True
+            message = f"A fault in syncline itself: {error!r}. The log has the traceback."
     seconds = round(run.clock.now() - started, 2)
-    figures = dict(run.report.counts) | run.report.details
+    figures = redact(dict(run.report.counts) | run.report.details)
     summary = Summary(
-        run.name, stage, run.id, int(started), seconds, outcome, redact(message), redact(figures)
+        run.name, stage, run.id, int(started), seconds, outcome, redact(message), figures, crashed
     )
     write = run.log.error if summary.exit_status else run.log.info
     write(f"{stage} {outcome}", summary=summary.as_json())
     if outcome not in (RunOutcome.BUSY, RunOutcome.PAUSED):
-        with suppress(SynclineError):  # The log has it, and the work itself is safe.
+        with suppress(SynclineError):  # The log has the summary, and the work itself is stored.
             run.store.states.add_run(run.name, summary.as_json())
     return summary
+
+
+def _entry_function(stage: str) -> Callable[[Run], str | None]:
+    """Import one stage only, so that a pull does not load the code that delivers."""
+    match stage:
+        case "pull":
+            from syncline.stages.pull.pull import pull
+
+            return pull
+        case "backfill":
+            from syncline.stages.pull.backfill import backfill
+
+            return backfill
+        case "reconcile":
+            from syncline.stages.pull.reconcile import reconcile
+
+            return reconcile
+        case "generate":
+            from syncline.stages.generate.generate import generate
+
+            return generate
+        case "deliver":
+            from syncline.stages.deliver.deliver import deliver
+
+            return deliver
+    raise ValueError(f"There is no stage {stage}.")
 
 
 def _check_usage(run: Run) -> None:
@@ -80,39 +105,34 @@ def _check_usage(run: Run) -> None:
             f"{run.name} is fed by the mirror of {feeder}. Run `syncline {run.stage} {feeder}`."
         )
     if run.stage == "generate":
-        run.target_spec  # noqa: B018 (raises for QUERY_ONLY)
-    for point in run.strategy.hooks:
-        run.hooks(point)
+        run.require_target()
+    run.hook_factory.load_all()
 
 
-def _ending(run: Run) -> tuple[RunOutcome, str | None]:
+def _execute(run: Run) -> tuple[RunOutcome, str | None]:
     try:
         progress = run.store.states.progress(run.name)
-        # A full load is what people pause the schedule for.
+        # People pause the schedule in order to run a full load.
         if (why := progress.control.paused) and run.stage != "backfill":
-            ending = RunOutcome.HELD if progress.control.halted else RunOutcome.PAUSED
-            return ending, f"{run.name} is paused: {why} Run `syncline resume {run.name}`."
-        check_bindings(run, progress)
-        message = getattr(importlib.import_module(STAGES[run.stage]), run.stage)(run)
+            outcome = RunOutcome.HELD if progress.control.halted else RunOutcome.PAUSED
+            return outcome, f"{run.name} is paused: {why} Run `syncline resume {run.name}`."
+        run.check_bindings(progress)
+        message = _entry_function(run.stage)(run)
     except UsageError:
         raise
     except DeadlineExceededError as error:
-        return RunOutcome.UNFINISHED, _trouble(run) or str(error)
+        return RunOutcome.UNFINISHED, _problems(run.report) or str(error)
     except LeaseBusyError as error:
         return RunOutcome.BUSY, str(error)
     except HeldError as error:
         return RunOutcome.HELD, str(error)
     except SynclineError as error:
         return RunOutcome.FAILED, str(error)
-    except Exception as error:
-        run.log.error(OWN_FAULT, traceback=traceback.format_exc())
-        return RunOutcome.FAILED, f"{OWN_FAULT}: {error!r}. The log has the traceback."
-    return (
-        (RunOutcome.FAILED, trouble) if (trouble := _trouble(run)) else (RunOutcome.DONE, message)
-    )
+    problems = _problems(run.report)
+    return (RunOutcome.FAILED, problems) if problems else (RunOutcome.DONE, message)
 
 
-def _trouble(run: Run) -> str:
-    untold = len(run.report.faults) - _FAULTS_TOLD
-    rest = [f"…and {untold} more."] if untold > 0 else []
-    return "\n".join([*run.report.faults[:_FAULTS_TOLD], *rest, *run.report.stuck])
+def _problems(report: RunReport) -> str:
+    hidden = len(report.faults) - _ERRORS_SHOWN
+    rest = [f"…and {hidden} more."] if hidden > 0 else []
+    return "\n".join([*report.faults[:_ERRORS_SHOWN], *rest, *report.stuck])

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from syncline.base.exactjson import Json, JsonObject, as_key, digest, get_path
 from syncline.commands.preview import prepared
 from syncline.domain.reading import PageInfo, PageRef
-from syncline.stages.binding import id_path
 from syncline.stages.run import Run
 
 _MOST_PAGES = 5
@@ -22,7 +21,7 @@ class ProbeClient:
         self.run, self.calls = run, 0
 
     def name(self, row: Json) -> str:
-        return as_key(get_path(row, id_path(self.run))) or digest(row)
+        return as_key(get_path(row, self.run.id_path)) or digest(row)
 
     def page(self, params: JsonObject, at: PageRef) -> tuple[list[Json], PageInfo]:
         source = self.run.source

@@ -9,7 +9,6 @@ from syncline.hooks import Hook
 from syncline.hooks.runner import call
 from syncline.stages.deliver.delivery import Delivery
 from syncline.stages.deliver.receipts import AFTER_SEND, hook_job
-from syncline.stages.hook_adapter import make_hook
 
 
 def before_send(delivery: Delivery) -> JsonObject:
@@ -44,6 +43,8 @@ def after_a_failure(
 
 
 def _ran(delivery: Delivery, kind: type[Hook], **seen: Json) -> Hook:
-    hook = make_hook(delivery.run, kind, job_id=delivery.job.id, story=delivery.story, **seen)
+    hook = delivery.run.hook_factory.make(
+        kind, job_id=delivery.job.id, history=delivery.story, **seen
+    )
     call(hook)
     return hook

@@ -9,7 +9,6 @@ from syncline.hooks import Job as HookJob
 from syncline.hooks.runner import call
 from syncline.jobs.state_machine import wait_after
 from syncline.stages.deliver.receipts import AFTER_SEND
-from syncline.stages.hook_adapter import make_hook
 from syncline.stages.run import Run
 from syncline.store.tasks import Queued, Task
 
@@ -43,7 +42,7 @@ def _run_first_hook(run: Run, task: Task, story: list[JsonObject]) -> Task:
     if "job" in seen:
         seen["job"] = HookJob(**seen["job"])
     kind = run.runtime.hooks.load(task.point, task.hooks[0])
-    hook = make_hook(run, kind, job_id=task.job_id, story=story, **seen)
+    hook = run.hook_factory.make(kind, job_id=task.job_id, history=story, **seen)
     call(hook, task.method, task.arguments)
     left = {name: vars(hook)[name] for name in ("request", "response") if name in seen}
     return replace(task, hooks=task.hooks[1:], attributes=task.attributes | left)

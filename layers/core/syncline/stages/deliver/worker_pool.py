@@ -150,7 +150,7 @@ class WorkerPool:
         self._lease.keep()
         with self._lock:
             if self._state.target is None:
-                self._state.target = target_binding(self._run)
+                self._state.target = target_binding(self._run.target)
                 self._lease.save()
 
     def _halt(self, why: str) -> None:

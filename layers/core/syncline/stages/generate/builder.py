@@ -24,7 +24,6 @@ from syncline.stages.document_keys import DocumentKeys
 from syncline.stages.generate.first_send import FirstSendPolicy
 from syncline.stages.generate.inputs import JobInput, JobInputs
 from syncline.stages.generate.lookups import Lookups
-from syncline.stages.hook_adapter import make_hook
 from syncline.stages.run import Run
 from syncline.store.jobs import Stored
 
@@ -125,8 +124,8 @@ class Builder:
     ) -> JsonObject:
         for kind in self._hooks:
             seen = {"record": exactjson.copy(subject.data), "ids": list(subject.ids)}
-            hook = make_hook(
-                self._run, kind, job_id=subject.id, story=story, dry=self._dry, request=request
+            hook = self._run.hook_factory.make(
+                kind, job_id=subject.id, history=story, dry=self._dry, request=request
             )
             vars(hook).update(seen)
             call(hook)

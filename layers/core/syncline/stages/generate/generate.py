@@ -66,7 +66,7 @@ class _Generate:
             if run.strategy.source.gather and entry.number > state.gathered:
                 return
             if state.source is None:
-                state.source = feed_binding(run, self._feeder)
+                state.source = feed_binding(run.strategy, self._feeder)
                 self._lease.save()
             job_ids = builder.subjects.touched_by(entry.ids)
             self._count(builder.rebuild(job_ids, replan, _has_changed))

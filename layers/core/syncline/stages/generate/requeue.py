@@ -7,7 +7,6 @@ from syncline.base.errors import UsageError
 from syncline.domain.progress import Control
 from syncline.jobs import state_machine
 from syncline.jobs.model import Job, Plan, State
-from syncline.stages.binding import check_bindings
 from syncline.stages.deliver.ownership import Ownership
 from syncline.stages.deliver.receipts import note_receipt
 from syncline.stages.document_keys import DocumentKeys
@@ -32,7 +31,7 @@ def known_jobs(run: Run, ids: Sequence[str]) -> list[Stored]:
 def builder_for(run: Run, *, dry: bool = False) -> Builder:
     states = run.store.states
     if not dry:
-        check_bindings(run, states.progress(run.name))
+        run.check_bindings(states.progress(run.name))
 
     def wake_generate(_: str | None) -> None:
         """Only generate can note what a blocked job waits on."""
@@ -111,7 +110,7 @@ def resolve(run: Run, stored: Stored, receipt: str | None) -> Job:
     job, now = stored.job, run.clock.now()
     if job.state is not State.UNKNOWN or job.pending_write is None:
         raise UsageError(f"Job {job.id} is {job.state}. Only an `unknown` job can be resolved.")
-    check_bindings(run, run.store.states.progress(run.name))
+    run.check_bindings(run.store.states.progress(run.name))
     if receipt is None:
         settled = run.store.jobs(run.name).change(
             stored, lambda job: state_machine.not_sent(job, now)

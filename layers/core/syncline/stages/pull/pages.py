@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from syncline.base.exactjson import Json, as_key, digest, get_path
 from syncline.domain.reading import PageInfo
 from syncline.hooks.runner import call
-from syncline.stages.binding import id_path
-from syncline.stages.hook_adapter import make_hook
 from syncline.stages.pull.id_hashes import mark
 from syncline.stages.pull.window_planner import PageRequest
 from syncline.stages.pull.window_scan import PageSummary
@@ -23,7 +21,7 @@ class Page:
 
 class Pages:
     def __init__(self, run: Run) -> None:
-        self._run, self._source, self._id_path = run, run.source, id_path(run)
+        self._run, self._source, self._id_path = run, run.source, run.id_path
         self._before_insert = run.hooks("BeforeSourceJobInsert")
         self._after_invoke = run.hooks("AfterSourceInvoke")
 
@@ -32,7 +30,7 @@ class Pages:
         request = source.request(run.source_params(ask.scan.start, ask.scan.end), ask.page)
         inserting = []
         for kind in self._before_insert:
-            hook = make_hook(run, kind, request=request)
+            hook = run.hook_factory.make(kind, request=request)
             call(hook, "prepare")
             request = hook.request
             inserting.append(hook)
@@ -42,7 +40,7 @@ class Pages:
         sighting = self._sight([] if reply.error else source.rows(reply.body), reply.info)
 
         response = reply.body
-        for hook in [make_hook(run, kind) for kind in self._after_invoke] + inserting:
+        for hook in [run.hook_factory.make(kind) for kind in self._after_invoke] + inserting:
             vars(hook).update(request=request, response=response, ok=reply.error is None)
             call(hook)
             response = vars(hook)["response"]

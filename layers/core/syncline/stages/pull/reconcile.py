@@ -5,7 +5,6 @@ from itertools import islice
 from syncline.base.errors import RejectedError
 from syncline.domain.guards import too_many_deletes
 from syncline.domain.records import Record, RecordMeta
-from syncline.stages.binding import id_path
 from syncline.stages.pull.checkpoint import CUTS, Checkpoint
 from syncline.stages.pull.id_hashes import mark
 from syncline.stages.pull.pages import Page
@@ -155,7 +154,7 @@ class _Reconcile:
 
     def _was_seen(self, stored_id: str) -> bool:
         run = self._run
-        return mark(id_in_source(stored_id, run.mirror, id_path(run))) in self.place.seen
+        return mark(id_in_source(stored_id, run.mirror, run.id_path)) in self.place.seen
 
     def _is_gone(self, record: Record) -> bool:
         run, coverage = self._run, self.place.coverage

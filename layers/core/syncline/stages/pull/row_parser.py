@@ -6,7 +6,6 @@ from syncline.base import exactjson, limits
 from syncline.base.errors import LimitExceededError, TemplateError
 from syncline.base.exactjson import Json, JsonObject, as_key, get_path
 from syncline.domain.records import Record, RecordMeta
-from syncline.stages.binding import id_path
 from syncline.stages.pull.pages import Page
 from syncline.stages.run import Run
 
@@ -28,7 +27,7 @@ class Batch:
 
 class RowParser:
     def __init__(self, run: Run) -> None:
-        self._run, self._spec, self._id_path = run, run.strategy.source, id_path(run)
+        self._run, self._spec, self._id_path = run, run.strategy.source, run.id_path
         named = self._spec.id if self._spec.id != self._id_path else None
         self._number_path = self._spec.number or named
 

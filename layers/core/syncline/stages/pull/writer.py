@@ -10,7 +10,7 @@ from functools import cached_property
 
 from syncline.domain.progress import ReadState
 from syncline.domain.records import Record, RecordMeta
-from syncline.stages.binding import id_path, source_binding
+from syncline.stages.binding import source_binding
 from syncline.stages.pull.id_hashes import mark
 from syncline.stages.pull.stored_ids import with_stored_ids
 from syncline.stages.run import Run
@@ -38,7 +38,7 @@ class Writer:
             stored = self._stored([record.head.id for record in some])
             if not self._lease.state.canonical_ids:
                 unknown = [record for record in some if record.head.id not in stored]
-                renamed = with_stored_ids(unknown, self._mirror, id_path(self._run))
+                renamed = with_stored_ids(unknown, self._mirror, self._run.id_path)
                 stored |= self._mirror.heads(record.head.id for record in renamed.values())
                 some = [renamed.get(record.head.id, record) for record in some]
             changed: dict[str, Record] = {}
@@ -71,7 +71,9 @@ class Writer:
         return len(heads)
 
     def bind(self) -> None:
-        self._lease.state.source = self._lease.state.source or source_binding(self._run)
+        self._lease.state.source = self._lease.state.source or source_binding(
+            self._run.source, self._run.strategy.source
+        )
 
     @cached_property
     def _only_these(self) -> set[int] | None:
