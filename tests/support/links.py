@@ -18,17 +18,23 @@ class MemoryShared:
     def __init__(self, clock, latency=0):
         self.clock = clock
         self.latency = latency
-        self.tokens = {}
+        self.logins = {}
         self.reserved = []
         self._free = {}
         self._lock = threading.Lock()
 
-    def token(self, key):
-        token, expires = self.tokens.get(key, (None, 0))
-        return token if expires > self.clock.now() else None
+    def load_login(self, key):
+        return self.logins.get(key, (None, None))
 
-    def save_token(self, key, token, expires):
-        self.tokens[key] = token, expires
+    def save_login(self, key, text, expires, etag):
+        with self._lock:
+            if self.load_login(key)[1] != etag:
+                return None
+            self.logins[key] = text, text
+            return text
+
+    def delete_plain_tokens(self, keys):
+        pass
 
     def reserve(self, key, seconds):
         with self._lock:

@@ -11,6 +11,7 @@ _RATE = "Requests a second, shared by all strategies on this connection."
 
 
 class ConnectionSpec(Spec):
+    type: str
     base_url: Text = Field(description="The address that each `api` is added to.")
     rate: float | None = Field(None, gt=0, description=_RATE)
     timeout: Timeout = Field(30, description="How long to wait for a reply: 30, 30s or 2m.")

@@ -19,10 +19,16 @@ from syncline.templating import Renderer
 class Shared(Protocol):
     """What a connection shares with other invocations."""
 
-    def token(self, key: str) -> str | None:
-        """The token saved under `key`, unless it has expired."""
+    def load_login(self, key: str) -> tuple[str | None, str | None]:
+        """Return the text that is saved under `key`, and its etag."""
 
-    def save_token(self, key: str, token: str, expires: float) -> None: ...
+    def save_login(
+        self, key: str, text: str, expires: float | None, etag: str | None
+    ) -> str | None:
+        """Save the text and return its new etag, or None if the saved etag is not `etag`."""
+
+    def delete_plain_tokens(self, keys: list[str]) -> None:
+        """Delete the unencrypted tokens of stored format 1."""
 
     def reserve(self, key: str, seconds: float) -> float:
         """Take the next free `seconds` of a connection's time for calls. Gives their start."""

@@ -1,17 +1,35 @@
 """An `api` such as `PUT /orders/{receipt}`, and filling it so that values stay values."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
-from urllib.parse import quote
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from urllib.parse import quote, urlsplit
 
 from syncline.base import exactjson
 from syncline.base.errors import ConfigError, TemplateError
 from syncline.base.exactjson import Json, JsonObject
-from syncline.connectors.transport import Call
+from syncline.base.redaction import redact
 
 _API = re.compile(r"\s*(GET|POST|PUT|PATCH|DELETE)\s+(/.*?)\s*", re.IGNORECASE)
 _GAP = re.compile(r"(?P<template>\{\{.*?\}\})|\{(?P<name>[^{}]+)\}")
+
+
+@dataclass(frozen=True)
+class Call:
+    """One HTTP request, before the credentials are added."""
+
+    method: str
+    path: str  # percent-encoded, after the base URL; or a whole URL from `Transport.own_url`
+    query: Mapping[str, Json] = field(default_factory=dict, repr=False)
+    json: Json = field(default=None, repr=False)
+    form: Mapping[str, str] | None = field(default=None, repr=False)  # a form body, as it stands
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    def with_headers(self, headers: Mapping[str, str]) -> "Call":
+        return replace(self, headers={**self.headers, **headers})
+
+    def __str__(self) -> str:
+        return str(redact(f"{self.method} {urlsplit(self.path).path}"))
 
 
 @dataclass(frozen=True)

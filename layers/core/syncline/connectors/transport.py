@@ -1,9 +1,10 @@
 """Paced HTTP for every connector: reads that retry, and writes that say what may have happened."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from email.utils import mktime_tz, parsedate_tz
 from enum import Enum, auto
+from functools import partial
 from urllib.parse import urlencode, urljoin, urlsplit
 
 from syncline.base import exactjson
@@ -18,9 +19,11 @@ from syncline.base.errors import (
 from syncline.base.exactjson import Json
 from syncline.base.redaction import redact
 from syncline.config.connections import ConnectionSpec
+from syncline.connectors.auth import Auth, Send, TokenAuth, TokenPool
 from syncline.connectors.base import ConnectorContext
 from syncline.connectors.connection_pool import ConnectionPool, NoReply, Response
 from syncline.connectors.rate_limit import LONGEST_HOLD, RateLimiter
+from syncline.connectors.routes import Call
 from syncline.domain.sending import Outcome, Verdict
 
 __all__ = ["Call", "Response", "RetryReason", "Transport"]
@@ -34,28 +37,19 @@ _LOST_STATUSES = (408, 502, 503, 504)
 _HEADERS = {"Accept": "application/json, */*", "Accept-Encoding": "gzip", "User-Agent": "syncline"}
 
 
-@dataclass(frozen=True)
-class Call:
-    method: str
-    path: str  # percent-encoded, after the base URL; or a whole URL from `Transport.own_url`
-    query: Mapping[str, Json] = field(default_factory=dict, repr=False)
-    json: Json = field(default=None, repr=False)
-    form: Mapping[str, str] | None = field(default=None, repr=False)  # a form body, as it stands
-    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
-
-    def __str__(self) -> str:
-        return str(redact(f"{self.method} {urlsplit(self.path).path}"))
-
-
 class RetryReason(Enum):
-    """What a system may report inside a reply, and which a read outwaits."""
+    """Why a read is worth repeating after a wait."""
 
     BUSY = auto()
     THROTTLED = auto()
 
 
 class Transport:
-    """One connection's calls. Safe across threads. `account` tells apart rates on one host."""
+    """Makes the HTTP calls of one connection. Threads may share it.
+
+    `classify` finds the reason to retry that a system reports in the body of a reply. Connections
+    with the same host and `account` share one rate.
+    """
 
     def __init__(
         self,
@@ -63,6 +57,8 @@ class Transport:
         spec: ConnectionSpec,
         link: ConnectorContext,
         *,
+        auth: Auth | None = None,
+        classify: Callable[[Response], RetryReason | None] = lambda _: None,
         headers: Mapping[str, str] | None = None,
         account: str = "",
     ) -> None:
@@ -73,30 +69,36 @@ class Transport:
         self._timeout = spec.timeout
         self._link = link
         self._headers = {**_HEADERS, **(headers or {})}
+        self._auth = auth or Auth()
+        self._tokens = None
+        if isinstance(auth, TokenAuth):
+            self._tokens = TokenPool(name, (spec.type, self.base_url), auth, link)
+        self._classify = classify
         self._wire = ConnectionPool(self.base_url)
         self._pacer = RateLimiter(
             name, exactjson.digest([self.host, account or name]), spec.rate, link
         )
 
-    def read(
-        self, call: Call, trouble: Callable[[Response], RetryReason | None] = lambda _: None
-    ) -> Response:
+    def read(self, call: Call) -> Response:
         """Make a call that changes nothing, again and again while that may help.
 
         Gives any reply below HTTP 500, also one that stayed `BUSY`. Raises `TransientError`,
         `ThrottledError`, `DeadlineExceededError`, `LimitExceededError`, or `RejectedError` for a
         redirect to another host.
         """
+        return self._read(call, partial(self._send, writes=False))
+
+    def _read(self, call: Call, send: Send) -> Response:
         fault_waits, throttle_waits = iter(_FAULT_WAITS), iter(_THROTTLE_WAITS)
         patience = LONGEST_HOLD
         while True:
             response = None
             try:
-                response = self._follow(call)
+                response = self._follow(call, send)
             except NoReply as failure:
                 cause = str(failure)
             else:
-                found = self._status_trouble(response) or trouble(response)
+                found = self._status_trouble(response) or self._classify(response)
                 if found is None:
                     return response
                 if found is RetryReason.THROTTLED:
@@ -118,14 +120,17 @@ class Transport:
         have changed.
         """
         try:
-            response = self._exchange(call, writes=True)
+            response = self._send(call, writes=True)
         except NoReply as failure:
             if not failure.sent:
                 raise self._unavailable(call, str(failure)) from None
             return Outcome(Verdict.LOST, error=f"{self.name} did not answer {call}: {failure}.")
         except LimitExceededError as error:
             return Outcome(Verdict.FAULT, error=str(error))
-        if response.status == 429:
+        was_answered = response.is_json and not self._status_trouble(response)
+        if response.status == 429 or (
+            was_answered and self._classify(response) is RetryReason.THROTTLED
+        ):
             raise self.slow_down(response.words, self._retry_after(response))
         self.check_access(response)
         if response.ok and (response.is_json or not needs_json):
@@ -204,16 +209,31 @@ class Transport:
     def close(self) -> None:
         self._wire.close()
 
-    def _follow(self, call: Call) -> Response:
+    def _follow(self, call: Call, send: Send) -> Response:
         for _ in range(_REDIRECTS):
-            response = self._exchange(call, writes=False)
+            response = send(call)
             kept = (301, 302, 303, 307, 308) if call.method == "GET" else (307, 308)
             if response.status not in kept or "Location" not in response.headers:
                 break
             call = replace(call, path=self.own_url(response.headers["Location"], call), query={})
         return response
 
-    def _exchange(self, call: Call, *, writes: bool) -> Response:
+    def _send(self, call: Call, *, writes: bool) -> Response:
+        """Make one attempt with credentials. It is repeated only if its token is rejected."""
+
+        def attempt(token: str) -> Response:
+            return self._exchange(call, partial(self._auth.apply, token=token), writes=writes)
+
+        return self._tokens.call(attempt, self._send_login) if self._tokens else attempt("")
+
+    def _send_login(self, call: Call) -> Response:
+        return self._read(call, lambda step: self._exchange(step, lambda same: same, writes=False))
+
+    def _exchange(self, call: Call, sign: Callable[[Call], Call], *, writes: bool) -> Response:
+        deadline = self._link.deadline
+        self._pacer.wait()
+        deadline.check(self._timeout * _FAIR_SHARE if writes else 0)
+        call = sign(call)  # After the wait, since a signature may hold the time.
         content, headers = None, {**self._headers, **call.headers}
         if call.form is not None:
             content = urlencode(call.form).encode()
@@ -221,9 +241,6 @@ class Transport:
         elif call.json is not None:
             content = exactjson.dumps(call.json)
             headers = {"Content-Type": "application/json; charset=utf-8", **headers}
-        deadline = self._link.deadline
-        self._pacer.wait()
-        deadline.check(self._timeout * _FAIR_SHARE if writes else 0)
         left = max(deadline.left(), 0.001)
         try:
             return self._wire.exchange(

@@ -1,4 +1,4 @@
-"""What a connection shares between invocations: its tokens, and its time for calls."""
+"""What a connection shares between invocations: its encrypted tokens, and its time for calls."""
 
 from syncline.base.clock import Clock
 from syncline.store.table import Table
@@ -12,13 +12,19 @@ class Connections:
         # The last reservation made here, which is usually still the last one of all.
         self._reserved: dict[str, tuple[float, str | None]] = {}
 
-    def token(self, key: str) -> str | None:
-        item = self._table.get(f"connection#{key}", "token")
-        return item.text if item and item.expires > self._clock.now() else None
+    def load_login(self, key: str) -> tuple[str | None, str | None]:
+        item = self._table.get(f"connection#{key}", "login")
+        return (item.text, item.stamp) if item else (None, None)
 
-    def save_token(self, key: str, token: str, expires: float) -> None:
-        item = self._table.item(f"connection#{key}", "token", text=token, expires=int(expires))
-        self._table.put(item)
+    def save_login(
+        self, key: str, text: str, expires: float | None, etag: str | None
+    ) -> str | None:
+        until = None if expires is None else int(expires)
+        item = self._table.item(f"connection#{key}", "login", text=text, expires=until)
+        return item.stamp if self._table.put_if_unchanged(item, etag) else None
+
+    def delete_plain_tokens(self, keys: list[str]) -> None:
+        self._table.delete_many((f"connection#{key}", "token") for key in keys)
 
     def reserve(self, key: str, seconds: float) -> float:
         free, stamp = self._reserved.get(key) or self._next_free(key)

@@ -1,53 +1,30 @@
-"""Calls to one Kingdee account, over a small pool of sessions."""
+"""Calls to one Kingdee account."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from queue import LifoQueue
-from typing import TypeVar
+from dataclasses import replace
 
-from syncline.base import exactjson
-from syncline.base.errors import LimitExceededError, RejectedError, TransientError
-from syncline.base.exactjson import Json, JsonObject, as_key, get_path
-from syncline.base.redaction import redact, register_secret
+from syncline.base.exactjson import Json, JsonObject
 from syncline.config.connections import KingdeeConnection
 from syncline.connectors.base import ConnectorContext
+from syncline.connectors.kingdee.auth import KingdeeAuth, login_refused, service_path
 from syncline.connectors.kingdee.replies import MsgCode, ReadFailed, code_in, failure_in, judged
 from syncline.connectors.transport import Call, Response, RetryReason, Transport
 from syncline.domain.sending import Outcome
 
-# Kingdee runs the calls of one session one after another.
-_SESSIONS = 5
-_SESSION_HEADER = "kdservice-sessionid"
-# It ends a session after 20 idle minutes.
-_SESSION_SECONDS = 15 * 60
-_NO_ACCESS = (MsgCode.SESSION_LOST, MsgCode.LICENCE, MsgCode.ADMINISTRATOR)
-
-Answer = TypeVar("Answer", Response, Outcome)
-
-
-@dataclass
-class _Session:
-    key: str  # under which other invocations find it
-    id: str | None = None
-
 
 class Client:
     def __init__(self, name: str, spec: KingdeeConnection, link: ConnectorContext) -> None:
-        register_secret(spec.app_secret)
         self.name = name
         self.account = spec.account_id
-        self.transport = Transport(name, spec, link, account=spec.account_id)
-        self._link = link
-        self._login = [spec.account_id, spec.user, spec.app_id, spec.app_secret, spec.lcid]
-        user = exactjson.digest([self.transport.base_url, self._login])
-        # Last in, first out: calls made one at a time need only one login.
-        self._idle: LifoQueue[_Session] = LifoQueue()
-        for slot in range(_SESSIONS):
-            self._idle.put(_Session(f"kingdee:{user}:{slot}"))
+        auth = KingdeeAuth(name, spec)
+        self.transport = Transport(
+            name, spec, link, auth=auth, classify=_retry_reason, account=spec.account_id
+        )
 
     def read(self, operation: str, arguments: JsonObject) -> Json:
         """The reply, also a refusal. Raises `ReadFailed` where it is not Kingdee's JSON."""
-        response = self._in_session(operation, arguments, self._read)
+        response = self.transport.read(_call(operation, arguments))
+        self.transport.check_access(response)
+        self._check_licence(response.body)
         if not (response.ok and response.is_json):
             advice = "See Kingdee's own log" if response.ok else "Check the connection's `base_url`"
             raise ReadFailed(
@@ -57,69 +34,23 @@ class Client:
         return response.body
 
     def write(self, operation: str, arguments: JsonObject) -> Outcome:
-        outcome = self._in_session(operation, arguments, self.transport.write)
+        outcome = self.transport.write(_call(operation, arguments))
         if not outcome.ok:
             return outcome
-        failure = failure_in(outcome.response)
-        if failure and failure.code == MsgCode.CALL_LIMIT:
-            raise self.transport.slow_down(failure.words)
+        self._check_licence(outcome.response)
         return replace(judged(outcome.response), status=outcome.status)
 
-    def _in_session(
-        self, operation: str, arguments: JsonObject, send: Callable[[Call], Answer]
-    ) -> Answer:
-        call = Call("POST", _path("DynamicFormService", operation), json=arguments)
-        session = self._idle.get()
-        try:
-            session.id = session.id or self._link.shared.token(session.key)
-            for _ in range(2):
-                session.id = session.id or self._log_in(session.key)
-                register_secret(session.id)
-                answer = send(replace(call, headers={_SESSION_HEADER: session.id}))
-                body = answer.body if isinstance(answer, Response) else answer.response
-                failure = failure_in(body)
-                if not failure or failure.code != MsgCode.SESSION_LOST:
-                    break
-                session.id = None
-        finally:
-            self._idle.put(session)
-        if failure and failure.code in _NO_ACCESS:
-            raise self._no_access(failure.words)
-        return answer
-
-    def _read(self, call: Call) -> Response:
-        response = self.transport.read(call, _trouble)
-        self.transport.check_access(response)
-        return response
-
-    def _log_in(self, key: str) -> str:
-        path = _path("AuthService", "LoginByAppSecret")
-        try:
-            response = self._read(Call("POST", path, json={"parameters": self._login}))
-        except (RejectedError, LimitExceededError) as error:
-            raise TransientError(str(error)) from None
-        body = response.body
-        session = as_key(get_path(body, "KDSVCSessionId")) or response.cookies.get(_SESSION_HEADER)
-        register_secret(session or "")
-        if str(get_path(body, "LoginResultType")) != "1" or not session:
-            words = get_path(body, "Message") or f"HTTP {response.status}: {response.words}"
-            raise self._no_access(str(words))
-        expires = self._link.deadline.clock.now() + _SESSION_SECONDS
-        self._link.shared.save_token(key, session, expires)
-        return session
-
-    def _no_access(self, words: str) -> TransientError:
-        return TransientError(
-            f"{self.name} refused the login: {redact(words)}. Check the connection's `base_url` "
-            "(it usually ends with /K3Cloud), `account_id`, `user`, `app_id` and `app_secret`."
-        )
+    def _check_licence(self, body: Json) -> None:
+        failure = failure_in(body)
+        if failure and failure.code in (MsgCode.LICENCE, MsgCode.ADMINISTRATOR):
+            raise login_refused(self.name, failure.words)
 
 
-def _path(service: str, operation: str) -> str:
-    return f"/Kingdee.BOS.WebApi.ServicesStub.{service}.{operation}.common.kdsvc"
+def _call(operation: str, arguments: JsonObject) -> Call:
+    return Call("POST", service_path("DynamicFormService", operation), json=arguments)
 
 
-def _trouble(response: Response) -> RetryReason | None:
+def _retry_reason(response: Response) -> RetryReason | None:
     code = code_in(response.body)
     if code == MsgCode.CALL_LIMIT:
         return RetryReason.THROTTLED

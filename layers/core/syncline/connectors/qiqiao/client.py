@@ -1,18 +1,13 @@
-"""Calls to Qiqiao that carry a token, and renew it when it has ended."""
+"""Calls to one Qiqiao account."""
 
-from collections.abc import Callable
-from dataclasses import replace
-from typing import TypeVar
-
-from syncline.base.errors import TransientError
 from syncline.base.exactjson import Json, JsonObject
 from syncline.config.connections import QiqiaoConnection
 from syncline.connectors.base import ConnectorContext
 from syncline.connectors.qiqiao import envelope
-from syncline.connectors.qiqiao.login import Login
+from syncline.connectors.qiqiao.auth import QiqiaoAuth
 from syncline.connectors.routes import Route
 from syncline.connectors.transport import Call, Response, Transport
-from syncline.domain.sending import Outcome, Verdict
+from syncline.domain.sending import Outcome
 from syncline.templating import as_text
 
 # Some gateways answer 403 to any client that does not look like a browser.
@@ -21,32 +16,30 @@ _HEADERS = {
     "Accept": "application/json, text/plain, */*",
     "Content-Type": "application/json",
 }
-# Other threads and invocations can end a token before this call's turn comes.
-_MOST_TOKENS = 10
-
-Answer = TypeVar("Answer", Response, Outcome)
 
 
 class Client:
     def __init__(self, name: str, spec: QiqiaoConnection, link: ConnectorContext) -> None:
         self.name = name
         self.corp_id = spec.corp_id
-        self.transport = Transport(name, spec, link, headers=_HEADERS, account=spec.corp_id)
-        self._login = Login(self.transport, spec, link)
+        self.transport = Transport(
+            name,
+            spec,
+            link,
+            auth=QiqiaoAuth(name, spec, link.deadline.clock),
+            classify=envelope.trouble_in,
+            headers=_HEADERS,
+            account=spec.corp_id,
+        )
 
     def read(self, call: Call) -> Response:
-        response = self._with_token(
-            call, lambda signed: self.transport.read(signed, envelope.trouble_in)
-        )
+        response = self.transport.read(call)
         self.transport.check_access(response)
         return response
 
     def write(self, call: Call) -> Outcome:
-        """As `Transport.write`: a success still has its envelope to be judged."""
-        outcome = self._with_token(call, self.transport.write)
-        if outcome.verdict is not Verdict.LOST and envelope.is_throttled(outcome.response):
-            raise self.transport.slow_down(envelope.words_of(outcome.response))
-        return outcome
+        """A success means only HTTP 2xx: the caller still has to check the reply's code."""
+        return self.transport.write(call)
 
     def invoke(self, api: str, params: Json, defaults: JsonObject) -> Json:
         """`defaults` fill the placeholders that `params` do not."""
@@ -58,22 +51,6 @@ class Client:
             return self.transport.reply_to_write(self.write(route.call(path, rest)))
         asked = {"filters": rest} if isinstance(rest, list) else rest or {}
         return self.transport.reply_to_read(self.read(read_call(route.method, path, asked)))
-
-    def _with_token(self, call: Call, send: Callable[[Call], Answer]) -> Answer:
-        token = self._login.token()
-        for tries in range(_MOST_TOKENS):
-            answer = send(replace(call, headers={"X-Auth0-Token": token}))
-            body = answer.body if isinstance(answer, Response) else answer.response
-            if envelope.code_of(body) != envelope.TOKEN_REJECTED and answer.status != 401:
-                self._login.accepted(token)
-                return answer
-            if tries and self._login.is_futile(token):
-                break
-            token = self._login.token(rejected=token)
-        raise TransientError(
-            f"{self.name} rejects even a new token: {envelope.words_of(body)}. "
-            "Check that the connection's account may use the open API."
-        )
 
 
 def parse_api(api: str) -> Route:

@@ -1,14 +1,16 @@
 """Signed calls to one Wangdiantong account."""
 
 import hashlib
-from collections import UserDict
-from collections.abc import Callable, ItemsView, Mapping
+from collections.abc import Mapping
+from dataclasses import replace
 
 from syncline.base import exactjson
+from syncline.base.clock import Clock
 from syncline.base.errors import RejectedError
 from syncline.base.exactjson import Json, JsonObject, get_path
 from syncline.base.redaction import redact, register_secret
 from syncline.config.connections import WangdiantongConnection
+from syncline.connectors.auth import Auth
 from syncline.connectors.base import ConnectorContext, Reply
 from syncline.connectors.transport import Call, Response, RetryReason, Transport
 from syncline.connectors.wangdiantong.endpoints import name_of, only_reads
@@ -22,27 +24,33 @@ def signature(fields: Mapping[str, str], secret: str, lengths: str = "characters
     return hashlib.md5((";".join(parts) + secret).encode(), usedforsecurity=False).hexdigest()
 
 
-class _SignedForm(UserDict[str, str]):
-    """A form that is signed each time it is encoded, since a signature lasts five minutes."""
+class WangdiantongAuth(Auth):
+    """Signs the form again for each attempt, since a signature lasts five minutes."""
 
-    sign: Callable[[dict[str, str]], dict[str, str]]
+    def __init__(self, spec: WangdiantongConnection, clock: Clock) -> None:
+        register_secret(spec.app_secret)
+        self._spec, self._clock = spec, clock
 
-    def items(self) -> ItemsView[str, str]:
-        return self.sign(self.data).items()
+    def apply(self, call: Call, token: str) -> Call:
+        spec, now = self._spec, str(int(self._clock.now()))
+        fields = {**(call.form or {}), "sid": spec.sid, "appkey": spec.app_key, "timestamp": now}
+        sign = signature(fields, spec.app_secret, spec.sign_lengths)
+        return replace(call, form=fields | {"sign": sign})
 
 
 class Client:
     def __init__(self, name: str, spec: WangdiantongConnection, link: ConnectorContext) -> None:
-        register_secret(spec.app_secret)
         self.name = name
         self.account = spec.sid
-        self.transport = Transport(name, spec, link, account=spec.sid)
+        auth = WangdiantongAuth(spec, link.deadline.clock)
+        self.transport = Transport(
+            name, spec, link, auth=auth, classify=self._retry_reason, account=spec.sid
+        )
         self._spec = spec
-        self._clock = link.deadline.clock
         self._prefix = "" if self.transport.base_url.endswith("/openapi2") else "/openapi2"
 
     def read(self, endpoint: str, params: JsonObject) -> Reply:
-        response = self.transport.read(self._call(endpoint, params), self._trouble)
+        response = self.transport.read(self._call(endpoint, params))
         self.transport.check_access(response)
         body, code = response.body, get_path(response.body, "code")
         if response.ok and str(code) == "0":
@@ -67,28 +75,16 @@ class Client:
             if reply.error and not reply.body:
                 raise reply.error
             return reply.body
-        outcome = self.transport.write(self._call(endpoint, params))
-        if self._is_throttle(outcome.response):
-            raise self.transport.slow_down(str(get_path(outcome.response, "message")))
-        return self.transport.reply_to_write(outcome)
+        return self.transport.reply_to_write(self.transport.write(self._call(endpoint, params)))
 
     def _call(self, endpoint: str, params: JsonObject) -> Call:
-        form = _SignedForm({key: _text(v) for key, v in params.items() if v is not None})
-        form.sign = self._signed
+        form = {key: _text(value) for key, value in params.items() if value is not None}
         return Call("POST", f"{self._prefix}/{endpoint}.php", form=form)
 
-    def _signed(self, params: dict[str, str]) -> dict[str, str]:
-        spec, now = self._spec, str(int(self._clock.now()))
-        fields = params | {"sid": spec.sid, "appkey": spec.app_key, "timestamp": now}
-        return fields | {"sign": signature(fields, spec.app_secret, spec.sign_lengths)}
-
-    def _trouble(self, response: Response) -> RetryReason | None:
-        if self._is_throttle(response.body):
+    def _retry_reason(self, response: Response) -> RetryReason | None:
+        if str(get_path(response.body, "code")) in map(str, self._spec.throttle_codes):
             return RetryReason.THROTTLED
         return RetryReason.BUSY if response.ok and not response.is_json else None
-
-    def _is_throttle(self, body: Json) -> bool:
-        return str(get_path(body, "code")) in map(str, self._spec.throttle_codes)
 
 
 def _text(value: Json) -> str:

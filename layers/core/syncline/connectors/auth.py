@@ -1,0 +1,265 @@
+"""Logins and signatures. A connector describes its own, and the transport applies it.
+
+This module holds the only code that shares a token and that logs in again after a rejection.
+"""
+
+import base64
+import hashlib
+import math
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from queue import LifoQueue
+from typing import TYPE_CHECKING, TypeAlias
+
+from syncline.base import exactjson
+from syncline.base.errors import LimitExceededError, RejectedError, TransientError
+from syncline.base.exactjson import Json, JsonObject
+from syncline.base.redaction import redact, register_secret
+from syncline.connectors.base import ConnectorContext
+from syncline.connectors.connection_pool import Response
+from syncline.connectors.routes import Call
+
+if TYPE_CHECKING:
+    from cryptography.fernet import Fernet
+
+Send: TypeAlias = Callable[[Call], Response]
+
+# If an invocation dies while it logs in, the others wait this long.
+_LOCK_SECONDS = 20
+_FIRST_POLL, _LONGEST_POLL = 0.1, 2.0
+# Other invocations can end a token before this call uses it, so one new token may not be enough.
+_MOST_TOKENS = 10
+_KEPT_AFTER_EXPIRY = 86400
+
+
+@dataclass(frozen=True)
+class Token:
+    """The result of a login."""
+
+    value: str = field(repr=False)
+    seconds: float  # how long to use it; a little less than the system allows
+    # A secret that the next login needs, such as a refresh token. It is stored without expiry.
+    refresh: str | None = field(default=None, repr=False)
+
+
+class Auth:
+    """Adds credentials or a signature to a call. This base class adds nothing."""
+
+    def apply(self, call: Call, token: str) -> Call:
+        """Return the call as it is to be sent. Runs just before each attempt.
+
+        `token` is the current token of a `TokenAuth`, and otherwise empty.
+        """
+        return call
+
+
+class TokenAuth(Auth, ABC):
+    """Logs in for a token, which all threads and invocations then share."""
+
+    # Everything that the login depends on, with the secret. The stored token is encrypted with it.
+    credentials: Json
+    # For a system that runs the calls of one token one after another: how many tokens to use.
+    sessions: int | None = None
+
+    @abstractmethod
+    def log_in(self, send: Send, refresh: str | None) -> Token:
+        """Get a new token, or raise `TransientError` with the settings to check.
+
+        `send` makes a paced and retried call without credentials. `refresh` is that of the last
+        token.
+        """
+
+    def is_rejected(self, response: Response) -> bool:
+        """Whether the system refused the token and did nothing, so the call can be repeated."""
+        return response.status == 401
+
+
+class TokenPool:
+    """The tokens of one connection in one invocation."""
+
+    def __init__(
+        self, name: str, system: tuple[str, str], auth: TokenAuth, context: ConnectorContext
+    ) -> None:
+        """`system` is the connection's type and its base URL."""
+        self._name, self._auth = name, auth
+        count = auth.sessions or 1
+        self._tokens = [_SharedToken(system, number, auth, context) for number in range(count)]
+        # Last in, first out: calls that are made one at a time need only one login.
+        self._idle: LifoQueue[_SharedToken] = LifoQueue()
+        for token in self._tokens:
+            self._idle.put(token)
+
+    def call(self, attempt: Callable[[str], Response], send_login: Send) -> Response:
+        """Run `attempt` with a token, and again with a newer one if that is rejected."""
+        with self._borrow() as shared:
+            token = shared.get(send_login)
+            for tries in range(_MOST_TOKENS):
+                response = attempt(token)
+                # After a server error the call may have taken effect, whatever the body says.
+                if response.status >= 500 or not self._auth.is_rejected(response):
+                    shared.mark_accepted(token)
+                    return response
+                if tries and shared.never_worked(token):
+                    break
+                token = shared.get(send_login, rejected=token)
+        raise TransientError(
+            f"{self._name} refused the login: it rejects even a new token ({response.words}). "
+            "Check that the connection's account may use the API."
+        )
+
+    @contextmanager
+    def _borrow(self) -> Iterator["_SharedToken"]:
+        if not self._auth.sessions:
+            yield self._tokens[0]
+            return
+        token = self._idle.get()
+        try:
+            yield token
+        finally:
+            self._idle.put(token)
+
+
+class _SharedToken:
+    """One token, kept encrypted in the store.
+
+    The stored entry has `token`, `expires` and `refresh` after a login, `locked_until` during
+    one, and `failure` after one that was refused.
+    """
+
+    def __init__(
+        self, system: tuple[str, str], number: int, auth: TokenAuth, context: ConnectorContext
+    ) -> None:
+        self._type, base_url = system
+        self._identity = [base_url, auth.credentials]
+        self._number, self._auth = number, auth
+        self._store, self._deadline = context.shared, context.deadline
+        self._lock = threading.Lock()
+        self._entry: JsonObject = {}
+        self._untested: str | None = None
+        self._failure: TransientError | None = None
+
+    def get(self, send: Send, rejected: str | None = None) -> str:
+        """Return a token other than `rejected`: one that is already known, or else a new one."""
+        earlier_failure = self._failure
+        with self._lock:
+            if not self._is_usable(self._entry, rejected):
+                # Threads that waited for a login that failed do not repeat it.
+                if self._failure and self._failure is not earlier_failure:
+                    raise self._failure
+                try:
+                    self._entry = self._load_or_log_in(send, rejected)
+                except TransientError as failure:
+                    self._failure = failure
+                    raise
+            return str(self._entry["token"])
+
+    def mark_accepted(self, token: str) -> None:
+        if token == self._untested:
+            self._untested = None
+
+    def never_worked(self, token: str) -> bool:
+        """Whether this token is from our own login, was never accepted, and is still the newest."""
+        if token != self._untested:
+            return False
+        entry, _ = self._load()
+        return entry.get("token") == token and "locked_until" not in entry
+
+    def _is_usable(self, entry: JsonObject, rejected: str | None) -> bool:
+        return entry.get("token") not in (None, rejected) and entry["expires"] > self._now()
+
+    def _load_or_log_in(self, send: Send, rejected: str | None) -> JsonObject:
+        """Log in under a lock in the store, or wait for the invocation that holds that lock."""
+        pause, has_waited = _FIRST_POLL, False
+        while True:
+            entry, etag = self._load()
+            if self._is_usable(entry, rejected):
+                return entry
+            if entry.get("locked_until", 0) > self._now():
+                self._deadline.sleep(pause)
+                pause = min(pause * 2, _LONGEST_POLL)
+            elif has_waited and "failure" in entry:
+                raise TransientError(entry["failure"])
+            else:
+                kept = {"refresh": entry.get("refresh")}
+                if lock := self._save(
+                    kept | {"locked_until": int(self._now()) + _LOCK_SECONDS}, etag
+                ):
+                    if etag is None:
+                        self._delete_plain_tokens()
+                    return self._log_in(send, kept, lock)
+            has_waited = True
+
+    def _log_in(self, send: Send, kept: JsonObject, lock: str) -> JsonObject:
+        started = self._now()
+        try:
+            token = self._auth.log_in(send, kept["refresh"])
+        except (TransientError, RejectedError, LimitExceededError) as error:
+            message = redact(str(error))
+            self._save(kept | {"failure": message}, lock)
+            # A refused login must not count as a refusal of the document that was to be sent.
+            raise (
+                error if isinstance(error, TransientError) else TransientError(message)
+            ) from None
+        except Exception:
+            self._save(kept, lock)
+            raise
+        entry = _masked(
+            {
+                "token": token.value,
+                "expires": math.floor(started + token.seconds),
+                "refresh": token.refresh or kept["refresh"],
+            }
+        )
+        self._untested = token.value
+        etag: str | None = lock
+        while not self._save(entry, etag):  # The login took so long that the lock has ended.
+            _, etag = self._load()
+        return entry
+
+    def _load(self) -> tuple[JsonObject, str | None]:
+        text, etag = self._store.load_login(self._key)
+        return _masked(exactjson.loads(self._cipher.decrypt(text).decode())) if text else {}, etag
+
+    def _save(self, entry: JsonObject, etag: str | None) -> str | None:
+        text = self._cipher.encrypt(exactjson.dumps(entry)).decode()
+        expires = entry.get("expires", self._now()) + _KEPT_AFTER_EXPIRY
+        return self._store.save_login(self._key, text, None if entry["refresh"] else expires, etag)
+
+    def _delete_plain_tokens(self) -> None:
+        """Stored format 1 kept tokens unencrypted, under these keys."""
+        key = f"{self._type}:{exactjson.digest(self._identity)}"
+        numbered = [f"{key}:{number}" for number in range(self._auth.sessions or 0)]
+        self._store.delete_plain_tokens(numbered or [key])
+
+    @cached_property
+    def _key(self) -> str:
+        return f"{self._type}:{self._derived[32:].hex()}:{self._number}"
+
+    @cached_property
+    def _cipher(self) -> "Fernet":
+        from cryptography.fernet import Fernet  # Connections without a login do not load it.
+
+        return Fernet(base64.urlsafe_b64encode(self._derived[:32]))
+
+    @property
+    def _derived(self) -> bytes:
+        return _derive(exactjson.digest(self._identity))
+
+    def _now(self) -> float:
+        return self._deadline.clock.now()
+
+
+@cache
+def _derive(identity: str) -> bytes:
+    """32 bytes of key and 12 of name. scrypt makes it slow to guess a weak secret from them."""
+    return hashlib.scrypt(identity.encode(), salt=b"syncline token", n=2**12, r=8, p=1, dklen=44)
+
+
+def _masked(entry: JsonObject) -> JsonObject:
+    for key in ("token", "refresh"):
+        register_secret(entry.get(key) or "")
+    return entry
