@@ -1,35 +1,66 @@
-"""Keeps secrets and tokens out of logs, errors and stored history.
+"""Masks secrets and tokens in logs, errors and stored history.
 
-The register is process-wide on purpose: a value that is secret anywhere is secret everywhere.
+The list of secrets is process-wide on purpose: a value that is secret anywhere is secret
+everywhere. A server may quote a secret back in an encoding of its own, so text is searched both
+as it is and with its percent, backslash and HTML escapes decoded.
 """
 
+import base64
+import html
 import json
-from urllib.parse import quote, quote_plus
+import re
+from collections.abc import Iterator
 
 from syncline.base.exactjson import Json
 
 MASK = "***"
 # Masking shorter values would garble ordinary text, and so give them away.
 _SHORTEST = 4
-_spellings: set[str] = set()
+# From this length on, a match in another letter case, in hex or in Base64 is no accident.
+_DISTINCT = 12
+_MOST_ENCODINGS = 3  # one inside another, such as a URL in JSON in a page
+_ESCAPE = re.compile(
+    r"(?:%|\\x)(?P<byte>[0-9a-f]{2})|%u(?P<unit>[0-9a-f]{4})|(?P<entity>&#?\w{1,8};)"
+    r"|(?-i:\\u)(?P<pair>d[89ab][0-9a-f]{2}(?-i:\\u)d[c-f][0-9a-f]{2}|[0-9a-f]{4})"
+    r"|\\(?P<escaped>(?-i:[bfnrt])|\W)",
+    re.IGNORECASE,
+)
+_CONTROLS = dict(zip("bfnrt", "\b\f\n\r\t", strict=True))
+
+_exact: set[str] = set()
+_any_case: set[str] = set()  # in lower case
 
 
 def register_secret(secret: str) -> None:
-    """From now on `redact` masks this value, also as a URL or JSON spells it."""
-    if len(secret) >= _SHORTEST:
-        escaped = json.dumps(secret)[1:-1]
-        _spellings.update((secret, quote(secret, safe=""), quote_plus(secret), escaped))
+    """Make `redact` mask this value from now on."""
+    if len(secret) < _SHORTEST:
+        return
+    raw = secret.encode(errors="replace")
+    # A decoded %XX is one byte, so a secret outside ASCII is also looked for byte by byte.
+    forms = {secret, raw.decode("latin-1"), secret.encode("gb18030", "replace").decode("latin-1")}
+    forms |= {_ESCAPE.sub(_decode, form) for form in forms}
+    forms |= {form.replace(*swap) for form in forms for swap in (("+", " "), (" ", "+"))}
+    _exact.update(form for form in forms if _SHORTEST <= len(form) < _DISTINCT)
+    forms |= {raw.hex(), *_base64_forms(raw)}
+    _any_case.update(_lower(form) for form in forms if len(form) >= _DISTINCT)
 
 
 def redact(value: Json) -> Json:
-    """A copy of a text or a JSON tree with every protected value masked."""
-    longest_first = sorted(_spellings.copy(), key=len, reverse=True)
+    """Return a copy of a text or a JSON tree with every registered secret masked."""
+    exact, any_case = tuple(_exact), tuple(_any_case)  # Other threads may add to the sets.
+
+    def spans(text: str, encodings: int) -> Iterator[tuple[int, int]]:
+        yield from _occurrences(exact, text)
+        if len(text) >= _DISTINCT:
+            yield from _occurrences(any_case, _lower(text))
+        decoded = _ESCAPE.sub(_decode, text) if encodings else text
+        if decoded != text and (found := list(spans(decoded, encodings - 1))):
+            origins = _origins(text)
+            yield from ((origins[start], origins[end]) for start, end in found)
 
     def masked(part: Json) -> Json:
         if isinstance(part, str):
-            for spelling in longest_first:
-                part = part.replace(spelling, MASK)
-            return part
+            return _mask(part, sorted(spans(part, _MOST_ENCODINGS)))
         if isinstance(part, dict):
             return {masked(key): masked(inner) for key, inner in part.items()}
         if isinstance(part, list | tuple):
@@ -37,3 +68,51 @@ def redact(value: Json) -> Json:
         return part
 
     return masked(value)
+
+
+def _base64_forms(raw: bytes) -> Iterator[str]:
+    """The Base64 of a value by itself, and the part that is the same inside any longer text."""
+    for encode in (base64.b64encode, base64.urlsafe_b64encode):
+        yield encode(raw).decode()
+        for before in range(3):
+            text = encode(bytes(before) + raw).decode()
+            yield text[(before * 8 + 5) // 6 : (before + len(raw)) * 8 // 6]
+
+
+def _lower(text: str) -> str:
+    return text.replace("İ", "I").lower()  # The only letter whose lower case is longer.
+
+
+def _occurrences(secrets: tuple[str, ...], text: str) -> Iterator[tuple[int, int]]:
+    for secret in filter(text.__contains__, secrets):
+        yield from (match.span() for match in re.finditer(re.escape(secret), text))
+
+
+def _decode(escape: re.Match[str]) -> str:
+    if digits := escape["byte"] or escape["unit"]:
+        return chr(int(digits, 16))
+    if escape["pair"]:
+        return str(json.loads(f'"{escape[0]}"'))
+    if escape["entity"]:
+        return html.unescape(escape[0])
+    return _CONTROLS.get(escape["escaped"], escape["escaped"])
+
+
+def _origins(text: str) -> list[int]:
+    """For each position in the decoded text, the position in `text` that it comes from."""
+    origins: list[int] = []
+    done = 0
+    for escape in _ESCAPE.finditer(text):
+        origins += range(done, escape.start())
+        origins += range(escape.start(), escape.start() + len(_decode(escape)))
+        done = escape.end()
+    return [*origins, *range(done, len(text) + 1)]
+
+
+def _mask(text: str, spans: list[tuple[int, int]]) -> str:
+    parts, done = [], 0
+    for start, end in spans:
+        if start >= done:
+            parts += [text[done:start], MASK]
+        done = max(done, end)
+    return "".join([*parts, text[done:]])

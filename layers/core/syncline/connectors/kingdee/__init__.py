@@ -13,7 +13,7 @@ from syncline.templating import Renderer
 class Kingdee(Connector):
     def __init__(self, name: str, spec: KingdeeConnection, link: ConnectorContext) -> None:
         self._client = Client(name, spec, link)
-        self.line = self._client.transport
+        self.transport = self.line = self._client.transport
 
     def only_reads(self, api: str) -> bool:
         return api.lower() in READS

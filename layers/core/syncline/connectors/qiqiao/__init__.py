@@ -12,7 +12,7 @@ from syncline.templating import Renderer
 class Qiqiao(Connector):
     def __init__(self, name: str, spec: QiqiaoConnection, link: ConnectorContext) -> None:
         self._client = Client(name, spec, link)
-        self.line = self._client.transport
+        self.transport = self.line = self._client.transport
 
     def only_reads(self, api: str) -> bool:
         return only_reads(api)
