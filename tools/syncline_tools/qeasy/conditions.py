@@ -1,4 +1,4 @@
-"""A source's `condition`: groups joined by OR, of tests joined by AND."""
+"""Translates a source's `condition`: groups joined by OR, of tests joined by AND."""
 
 from dataclasses import dataclass, replace
 
@@ -7,8 +7,8 @@ from syncline.base.exactjson import Json
 from syncline_tools.qeasy.credentials import names_a_credential
 from syncline_tools.qeasy.expression import (
     NONE,
-    Binding,
     Expr,
+    Precedence,
     all_of,
     any_of,
     constant,
@@ -19,7 +19,7 @@ from syncline_tools.qeasy.expression import (
 )
 from syncline_tools.qeasy.metadata import is_blank
 from syncline_tools.qeasy.placeholders import PLACEHOLDER
-from syncline_tools.qeasy.report import Place, Untranslatable
+from syncline_tools.qeasy.report import MetadataPath, UntranslatableError
 from syncline_tools.qeasy.scope import Scope
 
 _SIGNS = {"eq": "=", "neq": "!=", "gt": ">", "egt": ">=", "lt": "<", "elt": "<="}
@@ -54,7 +54,7 @@ class _Test:
             values = values.pipe("map", constant("epoch"), Expr("default=none"))
         results = (values.pipe("map", *map(constant, ("passes", *c))) for c in self.checks)
         failure = constant(self.inverted)
-        return all_of([infix(failure, "not in", each, Binding.COMPARISON) for each in results])
+        return all_of([infix(failure, "not in", each, Precedence.COMPARISON) for each in results])
 
 
 class Condition:
@@ -65,10 +65,12 @@ class Condition:
         if is_blank(written):
             return
         if not isinstance(written, list) or not all(isinstance(g, list) for g in written):
-            self.markers = scope.report.marker_key(scope.place, "it is not a list of lists")
+            self.markers = scope.report.marker_key(scope.location, "it is not a list of lists")
             return
         for at, group in enumerate(written):
-            tests = [self._read(raw, scope.place / at / inner) for inner, raw in enumerate(group)]
+            tests = [
+                self._read(raw, scope.location / at / inner) for inner, raw in enumerate(group)
+            ]
             if group:
                 self._groups.append([test for test in tests if test])
         if any(test.array and not test.strict for group in self._groups for test in group):
@@ -105,19 +107,21 @@ class Condition:
             if test.strict or not test.array
         ]
 
-    def _read(self, raw: Json, place: Place) -> _Test | None:
+    def _read(self, raw: Json, location: MetadataPath) -> _Test | None:
         try:
             if (
                 not isinstance(raw, dict)
                 or not isinstance(raw.get("field"), str)
                 or raw.keys() - _KEYS
             ):
-                raise Untranslatable("a test is a `field`, a `logic`, a `value` and `strictMode`")
+                raise UntranslatableError(
+                    "a test is a `field`, a `logic`, a `value` and `strictMode`"
+                )
             strict = str(raw.get("strictMode")).lower() in ("true", "1")
             test = replace(_test(raw), array=self._array_of(raw["field"]), strict=strict)
             test.on(self._scope.inside(test.array) if test.array else self._scope)
-        except Untranslatable as reason:
-            self.markers |= self._scope.report.marker_key(place, reason)
+        except UntranslatableError as reason:
+            self.markers |= self._scope.report.marker_key(location, reason)
             return None
         return test
 
@@ -127,7 +131,7 @@ class Condition:
         if not dot or head in self._scope.layout.objects:
             return None
         if head not in self._scope.layout.arrays:
-            raise Untranslatable(f"the metadata does not say whether {head} is an array")
+            raise UntranslatableError(f"the metadata does not say whether {head} is an array")
         return head
 
 
@@ -137,9 +141,9 @@ def _test(raw: Json) -> _Test:
         return _Test(field, [("=", "")], inverted=logic == "notnull")
     bound = "" if value == "" else exactjson.as_key(value)
     if bound is None or PLACEHOLDER.search(bound) or bound.startswith("_f"):
-        raise Untranslatable("the value must be a constant text or number")
+        raise UntranslatableError("the value must be a constant text or number")
     if names_a_credential(field):
-        raise Untranslatable("it seems to hold a secret, which is not copied")
+        raise UntranslatableError("it seems to hold a secret, which is not copied")
     if logic in ("like", "notlike"):
         return _Test(field, [("contains", bound)], inverted=logic == "notlike")
     if logic == "between" and bound.count(",") == 1:
@@ -147,8 +151,10 @@ def _test(raw: Json) -> _Test:
     elif logic in _SIGNS:
         signs, bounds = [_SIGNS[logic]], [bound]
     else:
-        raise Untranslatable("the `logic` is not a published one, or `between` lacks two bounds")
+        raise UntranslatableError(
+            "the `logic` is not a published one, or `between` lacks two bounds"
+        )
     times = [side.removeprefix("timestamp:") for side in bounds]
     if times != bounds and not all(time.isdecimal() and len(time) <= 10 for time in times):
-        raise Untranslatable("a `timestamp:` bound must be in epoch seconds")
+        raise UntranslatableError("a `timestamp:` bound must be in epoch seconds")
     return _Test(field, list(zip(signs, times, strict=True)), is_time=times != bounds)

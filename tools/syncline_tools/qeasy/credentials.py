@@ -12,7 +12,7 @@ _WORDS = (
 )
 _NAME = re.compile(rf"{_WORDS}|^(?:sign|signature|sid|auth|salt|ticket|session)$", re.IGNORECASE)
 # These more often name something else, as `key` does a colour, so the value decides.
-_DOUBTFUL = re.compile(r"(?:key|sign|signature|auth|pass|passphrase|jwt)$", re.IGNORECASE)
+_AMBIGUOUS_NAME = re.compile(r"(?:key|sign|signature|auth|pass|passphrase|jwt)$", re.IGNORECASE)
 _INSIDE = re.compile(
     rf"(?:{_WORDS})\\?[\"']?\s*[=:]\s*\\?[\"']?[\w+/-]"
     r"|\b(?:Bearer |Basic (?=\S*[\d=]))[\w.+/=-]{8}|\beyJ[\w-]{8}|://[^/\s]{1,200}@",
@@ -29,21 +29,21 @@ def shows_a_credential(text: str) -> bool:
 
 
 def holds_a_credential(node: Node, inside_one: bool) -> bool:
-    """Placeholders alone hold none, whatever the field is called."""
+    """Tells whether a field's value is a secret. A value of placeholders alone is not."""
     written = [node.value, node.raw.get("default")]
     text = "".join(
         PLACEHOLDER.sub(_default_in, str(part)) for part in written if not is_blank(part)
     )
     named = inside_one or names_a_credential(node.name) or names_a_credential(node.label)
-    if _DOUBTFUL.search(node.name) and re.fullmatch(r"(?=.*\d)[\w+/=-]{12,}", text, re.ASCII):
+    if _AMBIGUOUS_NAME.search(node.name) and re.fullmatch(r"(?=.*\d)[\w+/=-]{12,}", text, re.ASCII):
         return True
     return bool(text.strip()) and (named or shows_a_credential(text))
 
 
 def secret_name(strategy: str, node: Node) -> str:
-    """One that a shell can set, and that no other field shares."""
+    """Makes a name for a secret that a shell can set, and that no other field shares."""
     words = re.findall("[A-Z0-9]+", node.name.upper())
-    return "_".join(["QEASY", *words, digest([strategy, node.place.path])[:6].upper()])
+    return "_".join(["QEASY", *words, digest([strategy, node.location.path])[:6].upper()])
 
 
 def _default_in(placeholder: re.Match[str]) -> str:

@@ -1,4 +1,4 @@
-"""Jinja expressions under construction."""
+"""Builds Jinja expressions, with brackets only where they are needed."""
 
 import re
 from dataclasses import dataclass, replace
@@ -12,7 +12,7 @@ from syncline.base.errors import SynclineError
 from syncline.base.exactjson import Json
 from syncline.templating import Renderer
 from syncline.templating.compiler import compiled, is_template, parse
-from syncline_tools.qeasy.report import Untranslatable
+from syncline_tools.qeasy.report import UntranslatableError
 
 LONGEST = 20_000  # characters
 _BLANK_DEFAULT = re.compile(r"default=(?:none|'')\)$")
@@ -27,7 +27,7 @@ class Kind(Enum):
     INEXACT = auto()  # a MySQL number that may be a quotient or a DOUBLE
 
 
-class Binding(IntEnum):
+class Precedence(IntEnum):
     """How tightly Jinja binds each form."""
 
     IF = auto()
@@ -46,7 +46,7 @@ class Binding(IntEnum):
 class Expr:
     code: str
     kind: Kind = Kind.ANY
-    binding: Binding = Binding.ATOM
+    precedence: Precedence = Precedence.ATOM
     nullable: bool = False  # may be null or missing
     filled: bool = False  # never empty
     constant: Json = None
@@ -54,17 +54,17 @@ class Expr:
 
     def __post_init__(self) -> None:
         if len(self.code) > LONGEST:
-            raise Untranslatable("the expression is too long for a template; use a hook")
+            raise UntranslatableError("the expression is too long for a template; use a hook")
 
-    def within(self, binding: int) -> str:
-        return self.code if self.binding >= binding else f"({self.code})"
+    def within(self, precedence: int) -> str:
+        return self.code if self.precedence >= precedence else f"({self.code})"
 
     def pipe(
         self, name: str, *arguments: "Expr", kind: Kind = Kind.ANY, nullable: bool = False
     ) -> "Expr":
         listed = f"({', '.join(argument.code for argument in arguments)})" if arguments else ""
-        code = f"{self.within(Binding.FILTER)}|{name}{listed}"
-        return Expr(code, kind, Binding.FILTER, nullable)
+        code = f"{self.within(Precedence.FILTER)}|{name}{listed}"
+        return Expr(code, kind, Precedence.FILTER, nullable)
 
     def convert(self, name: str, *arguments: "Expr", kind: Kind = Kind.ANY) -> "Expr":
         """Apply a filter that takes `default=`, so that what is empty stays empty."""
@@ -76,7 +76,7 @@ class Expr:
         if self.filled:
             return self
         kind = self.kind if self.kind is fallback.kind else Kind.ANY
-        if self.binding is Binding.FILTER and (blank := _BLANK_DEFAULT.search(self.code)):
+        if self.precedence is Precedence.FILTER and (blank := _BLANK_DEFAULT.search(self.code)):
             result = replace(self, code=f"{self.code[: blank.start()]}default={fallback.code})")
         else:
             result = self.pipe("or_else", fallback)
@@ -92,7 +92,7 @@ class Expr:
 
     def at(self, steps: list[str]) -> "Expr":
         """A field of this value."""
-        return Expr(self.within(Binding.ATOM) + "".join(map(_step, steps)), nullable=True)
+        return Expr(self.within(Precedence.ATOM) + "".join(map(_step, steps)), nullable=True)
 
 
 NONE = Expr("none", nullable=True)
@@ -114,51 +114,53 @@ def constant(value: Json) -> Expr:
         return Expr(str(value).lower(), filled=True, constant=value)
     if isinstance(value, int | Decimal):
         if abs(Decimal(value).adjusted()) > 65:
-            raise Untranslatable("a number has more than 65 digits")
-        binding = Binding.SUM if value < 0 else Binding.ATOM
-        return Expr(f"{Decimal(value):f}", Kind.EXACT, binding, filled=True, constant=value)
+            raise UntranslatableError("a number has more than 65 digits")
+        precedence = Precedence.SUM if value < 0 else Precedence.ATOM
+        return Expr(f"{Decimal(value):f}", Kind.EXACT, precedence, filled=True, constant=value)
     if isinstance(value, list):
         return Expr(f"[{', '.join(constant(item).code for item in value)}]", filled=bool(value))
     pairs = (f"{key!r}: {constant(inner).code}" for key, inner in value.items())
     return Expr(f"{{{', '.join(pairs)}}}", filled=bool(value))
 
 
-def infix(left: Expr, sign: str, right: Expr, binding: Binding, kind: Kind = Kind.ANY) -> Expr:
+def infix(
+    left: Expr, sign: str, right: Expr, precedence: Precedence, kind: Kind = Kind.ANY
+) -> Expr:
     # Jinja chains comparisons, where every other language nests them.
-    first = left.within(binding + (binding is Binding.COMPARISON))
-    return Expr(f"{first} {sign} {right.within(binding + 1)}", kind, binding, filled=True)
+    first = left.within(precedence + (precedence is Precedence.COMPARISON))
+    return Expr(f"{first} {sign} {right.within(precedence + 1)}", kind, precedence, filled=True)
 
 
 def is_test(value: Expr, test: str) -> Expr:
-    """`is` binds as tightly as a filter does."""
-    return Expr(f"{value.within(Binding.FILTER)} is {test}", binding=Binding.COMPARISON)
+    """Builds `value is test`. In Jinja, `is` binds as tightly as a filter."""
+    return Expr(f"{value.within(Precedence.FILTER)} is {test}", precedence=Precedence.COMPARISON)
 
 
 def all_of(tests: list[Expr]) -> Expr:
-    return _chain(tests, " and ", Binding.AND) if tests else constant(True)
+    return _chain(tests, " and ", Precedence.AND) if tests else constant(True)
 
 
 def any_of(tests: list[Expr]) -> Expr:
-    return _chain(tests, " or ", Binding.OR)
+    return _chain(tests, " or ", Precedence.OR)
 
 
 def negated(test: Expr) -> Expr:
-    return Expr(f"not {test.within(Binding.FILTER)}", binding=Binding.NOT)
+    return Expr(f"not {test.within(Precedence.FILTER)}", precedence=Precedence.NOT)
 
 
-def _chain(parts: list[Expr], sign: str, binding: Binding) -> Expr:
+def _chain(parts: list[Expr], sign: str, precedence: Precedence) -> Expr:
     if len(parts) == 1:
         return parts[0]
-    return Expr(sign.join(part.within(binding) for part in parts), binding=binding)
+    return Expr(sign.join(part.within(precedence) for part in parts), precedence=precedence)
 
 
 def choice(test: Expr, then: Expr, otherwise: Expr) -> Expr:
-    code = f"{then.within(Binding.OR)} if {test.within(Binding.OR)} else {otherwise.code}"
+    code = f"{then.within(Precedence.OR)} if {test.within(Precedence.OR)} else {otherwise.code}"
     kinds = {side.kind for side in (then, otherwise) if side.code != "none"}
     return Expr(
         code,
         kinds.pop() if len(kinds) == 1 else Kind.ANY,
-        Binding.IF,
+        Precedence.IF,
         nullable=then.nullable or otherwise.nullable,
         filled=then.filled and otherwise.filled,
     )
@@ -172,22 +174,22 @@ def joined(parts: list[Expr]) -> Expr:
         part.constant if _WORDS.fullmatch(part.constant or "") else f"{{{{ {part.code} }}}}"
         for part in texts
     )
-    code = " ~ ".join(part.within(Binding.CONCAT) for part in texts)
+    code = " ~ ".join(part.within(Precedence.CONCAT) for part in texts)
     filled = any(part.filled for part in texts)
-    return Expr(code, Kind.TEXT, Binding.CONCAT, filled=filled, spelled_as_text=spelled)
+    return Expr(code, Kind.TEXT, Precedence.CONCAT, filled=filled, spelled_as_text=spelled)
 
 
 def template(expr: Expr) -> Json:
-    """The value for the YAML. What depends on no record is worked out now; `omit` gives None."""
+    """Gives the value for the YAML. A constant expression is evaluated; `omit` gives None."""
     source = f"{{{{ {expr.code} }}}}"
     try:
         compiled(source)
     except SynclineError:
-        raise Untranslatable("the expression is nested too deeply; use a hook") from None
+        raise UntranslatableError("the expression is nested too deeply; use a hook") from None
     if any(name.name != "omit" for name in parse(source).find_all(nodes.Name)):
         return expr.spelled_as_text or source
     try:
         value = _QEASY_TIME.render(source)
     except SynclineError:
-        raise Untranslatable("the constant does not fit the field's type or parser") from None
+        raise UntranslatableError("the constant does not fit the field's type or parser") from None
     return source if is_template(repr(value)) or "'$" in repr(value) else value

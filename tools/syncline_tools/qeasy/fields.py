@@ -1,4 +1,4 @@
-"""A tree of Qeasy fields, as the `request` of a source or a target."""
+"""Translates a tree of Qeasy fields into the `request` of a source or a target."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -16,9 +16,9 @@ from syncline_tools.qeasy.expression import OMIT, Expr, template
 from syncline_tools.qeasy.layout import Layout
 from syncline_tools.qeasy.metadata import Node, is_blank
 from syncline_tools.qeasy.placeholders import BRACED
-from syncline_tools.qeasy.report import Untranslatable
+from syncline_tools.qeasy.report import UntranslatableError
 from syncline_tools.qeasy.scope import Scope
-from syncline_tools.qeasy.values import RESERVED_NAME, BadStep, translate_value
+from syncline_tools.qeasy.values import RESERVED_NAME, UntranslatableStepError, translate_value
 from syncline_tools.qeasy.yamltext import Commented, uncommented
 
 # The test that an array's current line must pass, if there is one.
@@ -33,20 +33,22 @@ class Fields:
     inside_credential: bool = False
 
     def tree(self, nodes: list[Node]) -> JsonObject:
-        """Without the fields that are always empty."""
+        """Translates a list of fields, and leaves out those that are always empty."""
         report = self.scope.report
         tree: JsonObject = {}
         for node in nodes:
             tree |= unknown_keys(node, self.scope)
             if node.name.startswith("$") or is_template(node.name):
-                tree |= report.marker_key(node.place / "field", "the name is template syntax here")
+                tree |= report.marker_key(
+                    node.location / "field", "the name is template syntax here"
+                )
             elif _belongs_to_another(node, nodes):
                 reason = "it is listed beside its parent; move it into the parent's `children`"
-                tree |= report.marker_key(node.place, reason)
+                tree |= report.marker_key(node.location, reason)
             elif (value := self.value(node)) is None:
                 continue
             elif node.name in tree:
-                tree |= report.marker_key(node.place / "field", "an earlier field has this name")
+                tree |= report.marker_key(node.location / "field", "an earlier field has this name")
             else:
                 tree[node.name] = Commented(value, label_of(node))
         return tree
@@ -61,16 +63,18 @@ class Fields:
             if node.type == "array" and is_blank(node.raw.get("parser")) and _array_name(node):
                 return self._whole_array(node)
             return template(translate_value(node, self.scope))
-        except Untranslatable as reason:
-            key = reason.key if isinstance(reason, BadStep) else "value"
-            return self.scope.report.marker(node.place / key, reason)
+        except UntranslatableError as reason:
+            key = reason.key if isinstance(reason, UntranslatableStepError) else "value"
+            return self.scope.report.marker(node.location / key, reason)
 
     def _secret(self, node: Node) -> str:
         if re.search(BRACED, str(node.value)) or not is_blank(node.raw.get("parser")):
-            raise Untranslatable("it seems to hold a secret, which is not copied; use secret.NAME")
+            raise UntranslatableError(
+                "it seems to hold a secret, which is not copied; use secret.NAME"
+            )
         name = secret_name(self.scope.report.path.stem, node)
         self.scope.report.supply(
-            node.place / "value",
+            node.location / "value",
             f"The secret {name}: the value of {node.name}, which is not copied.",
         )
         return f"{{{{ secret.{name} }}}}"
@@ -78,11 +82,13 @@ class Fields:
     def _branch(self, node: Node) -> Json:
         for key in ("parser", "mapping", "default"):
             if node.raw.get(key):
-                raise BadStep(key, Untranslatable("its effect on child fields is not published"))
+                raise UntranslatableStepError(
+                    key, UntranslatableError("its effect on child fields is not published")
+                )
         if node.type == "array":
             return self._array(node)
         if not is_blank(node.value):
-            raise Untranslatable("it has both child fields and a value, and is not an array")
+            raise UntranslatableError("it has both child fields and a value, and is not an array")
         tree = self.tree(node.children)
         optional = [_MAY_BE_OMITTED.fullmatch(str(uncommented(value))) for value in tree.values()]
         if tree and all(optional):
@@ -105,26 +111,28 @@ class Fields:
         return tree | {"$item": replace(self, scope=inner).tree(node.children)}
 
     def _rows(self, node: Node, name: str) -> Json:
-        place, report = node.place / "value", self.scope.report
+        location, report = node.location / "value", self.scope.report
         if not name:
-            return report.marker(place, "an array's value must name an array of the source")
+            return report.marker(location, "an array's value must name an array of the source")
         if name.startswith("_") and name not in (self.scope.layout or Layout()).arrays:
-            return report.marker(place, RESERVED_NAME)
+            return report.marker(location, RESERVED_NAME)
         heads = {path.partition(".")[0] for path in _paths(node) if "." in path}
         known = self.scope.layout.objects if self.scope.layout else set()
         if heads - known and heads.isdisjoint(name.split(".")):
-            return report.marker(place, "its child fields read another array than the one it names")
+            return report.marker(
+                location, "its child fields read another array than the one it names"
+            )
         try:
             return template(self.scope.value(name).or_else(OMIT))
-        except Untranslatable as reason:
-            return report.marker(place, reason)
+        except UntranslatableError as reason:
+            return report.marker(location, reason)
 
 
 def unknown_keys(node: Node, scope: Scope) -> JsonObject:
     reason = "the key is not in Qeasy's published format"
     markers: JsonObject = {}
     for key in node.unknown_keys:
-        markers |= scope.report.marker_key(node.place / key, reason)
+        markers |= scope.report.marker_key(node.location / key, reason)
     return markers
 
 
@@ -133,7 +141,7 @@ def label_of(node: Node) -> str:
 
 
 def arrays_in(nodes: list[Node]) -> Iterator[str]:
-    """The source arrays that these fields repeat over."""
+    """Yields the source arrays that these fields repeat over."""
     for node in nodes:
         name = _array_name(node)
         if node.type == "array" and node.children and name and name != "_Flist":
@@ -142,7 +150,7 @@ def arrays_in(nodes: list[Node]) -> Iterator[str]:
 
 
 def _belongs_to_another(node: Node, siblings: list[Node]) -> bool:
-    """Some trees are flat lists, in which a field names its parent."""
+    """Tells whether a field names a sibling as its parent, as in a flattened tree."""
     parent, parent_id = node.raw.get("parent"), node.raw.get("parent_id")
     return bool(parent or parent_id) and any(
         other.name == parent or (parent_id and other.raw.get("id") == parent_id)

@@ -1,4 +1,4 @@
-"""`_function`: a MySQL expression, as a Jinja expression with the same value."""
+"""Translates `_function`, a MySQL expression, into a Jinja expression with the same value."""
 
 import re
 from dataclasses import dataclass, replace
@@ -19,7 +19,7 @@ from syncline_tools.qeasy.expression import (
     joined,
 )
 from syncline_tools.qeasy.placeholders import Placeholder
-from syncline_tools.qeasy.report import Untranslatable
+from syncline_tools.qeasy.report import UntranslatableError
 from syncline_tools.qeasy.scope import VARIABLE, Scope
 from syncline_tools.qeasy.sqltext import STAND_IN, Sql, parse_function
 
@@ -43,7 +43,7 @@ def translate_function(text: str, scope: Scope) -> Expr:
         sql = parse_function(text)
         return _Translator(sql, scope).value(sql.tree)
     except RecursionError:
-        raise Untranslatable("the expression is nested too deeply; use a hook") from None
+        raise UntranslatableError("the expression is nested too deeply; use a hook") from None
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class _Translator:
                 return self._call(node.name.upper(), node.expressions)
             case exp.Cast():
                 return self._cast(node)
-        raise Untranslatable(f"MySQL's {node.key.upper()} has no translation")
+        raise UntranslatableError(f"MySQL's {node.key.upper()} has no translation")
 
     def test(self, node: exp.Expr, holds: bool = True) -> Expr:
         """Whether `node` is true, or else whether it is false: NULL is neither."""
@@ -105,7 +105,7 @@ class _Translator:
             bounds = [compare(">=", node.args["low"]), compare("<=", node.args["high"])]
             return (all_of if holds else any_of)(bounds)
         if isinstance(node, _TESTS):
-            raise Untranslatable(f"this form of MySQL's {node.key.upper()} has no translation")
+            raise UntranslatableError(f"this form of MySQL's {node.key.upper()} has no translation")
         return compare("!=", exp.false(), node)
 
     def _test_as_number(self, node: exp.Expr) -> Expr:
@@ -120,7 +120,7 @@ class _Translator:
         if node.is_string:
             return self._pasted_into(node.name)
         if not re.fullmatch(r"\d+\.?\d*", node.name):
-            raise Untranslatable("a number is written with an exponent")
+            raise UntranslatableError("a number is written with an exponent")
         return constant(Decimal(node.name))
 
     def _pasted_into(self, text: str) -> Expr:
@@ -133,7 +133,9 @@ class _Translator:
         """MySQL reads a value without quotes as a number, and anything else is an error."""
         alone = STAND_IN.fullmatch(node.name)
         if node.table or not re.fullmatch(rf"(?:{STAND_IN.pattern}|\d)+", node.name):
-            raise Untranslatable("a word stands without quotes, which MySQL takes for a column")
+            raise UntranslatableError(
+                "a word stands without quotes, which MySQL takes for a column"
+            )
         value = self.sql.value(alone[1], self.scope) if alone else self._pasted_into(node.name)
         if value.kind is Kind.EXACT:
             return value
@@ -152,7 +154,7 @@ class _Translator:
         if isinstance(node, exp.Sub) and (earlier := self._earlier_time(node)):
             return earlier
         if _is_date(node.this) or _is_date(node.expression):
-            raise Untranslatable("MySQL calculates with a date as its digits; use DATE_ADD")
+            raise UntranslatableError("MySQL calculates with a date as its digits; use DATE_ADD")
         left, right = self.value(node.this), self.value(node.expression)
         return sqlcalls.arithmetic(left, _ARITHMETIC[type(node)], right)
 
@@ -191,14 +193,16 @@ class _Translator:
             case (("DATE_ADD" | "DATE_SUB"), [time, exp.Interval() as interval]):
                 return self._shifted(time, interval, -1 if name == "DATE_SUB" else 1)
             case (("SUM" | "AVG" | "MIN" | "MAX" | "COUNT"), _):
-                raise Untranslatable(f"how Qeasy spreads {name} over the lines is not published")
+                raise UntranslatableError(
+                    f"how Qeasy spreads {name} over the lines is not published"
+                )
         takes_null = name in ("IFNULL", "COALESCE")
         return sqlcalls.call(name, [self.value(argument, takes_null) for argument in arguments])
 
     def _shifted(self, time: exp.Expr, interval: exp.Interval, direction: int) -> Expr:
         unit, count = interval.text("unit").upper(), _whole_number(interval.this)
         if unit not in _UNITS or count is None:
-            raise Untranslatable("an INTERVAL must be a constant, in units from SECOND to DAY")
+            raise UntranslatableError("an INTERVAL must be a constant, in units from SECOND to DAY")
         if direction < 0 and isinstance(time, exp.Anonymous) and time.name.upper() == "NOW":
             earlier = self.scope.variable("CURRENT_TIME", "", count * _UNITS[unit])
             return earlier.convert("datetime", kind=Kind.TEXT)
@@ -212,7 +216,7 @@ class _Translator:
         if node.to.is_type("decimal") and all(size.isdecimal() for size in sizes):
             places = constant(int(sizes[1]) if len(sizes) > 1 else 0)
             return sqlcalls.sql_filter("decimal", Kind.EXACT, value, places)
-        raise Untranslatable("only a CAST to CHAR or DECIMAL has a translation")
+        raise UntranslatableError("only a CAST to CHAR or DECIMAL has a translation")
 
 
 def _is_date(node: exp.Expr) -> bool:

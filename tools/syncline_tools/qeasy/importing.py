@@ -1,4 +1,4 @@
-"""From metadata files to a new file in strategies/."""
+"""Imports metadata files as a new file in strategies/."""
 
 import re
 from pathlib import Path
@@ -8,8 +8,8 @@ from syncline.config.files import YAML, files_in
 from syncline.config.timing import valid_cron
 from syncline_tools.qeasy import yamltext
 from syncline_tools.qeasy.metadata import read_metadata
-from syncline_tools.qeasy.project import Surroundings
-from syncline_tools.qeasy.report import Report
+from syncline_tools.qeasy.project import ProjectFiles
+from syncline_tools.qeasy.report import ImportReport
 from syncline_tools.qeasy.strategy import Translation
 from syncline_tools.qeasy.systems import NO_OP
 
@@ -24,11 +24,11 @@ def import_strategy(
     schedule: str | None = None,
     connection: str | None = None,
     target_connection: str | None = None,
-) -> Report:
-    """Raises `UsageError`, with nothing written, on bad input or a name that is taken."""
+) -> ImportReport:
+    """Writes the strategy file. Raises `UsageError` on bad input, with nothing written."""
     if not re.fullmatch(r"\w[\w.-]{0,63}", name):
         raise UsageError(f"{name!r} cannot name a strategy. Use letters, digits, _ and -.")
-    project = Surroundings.of(config_dir)
+    project = ProjectFiles.of(config_dir)
     folder = config_dir / "strategies"
     for taken, paths in files_in(folder, YAML).items():
         if taken.lower() == name.lower():
@@ -43,10 +43,10 @@ def import_strategy(
     if writing and writing.api != NO_OP and writing.raw.get("effect") == "QUERY":
         raise UsageError(f"{target} is a source's metadata. Give the target's as --target.")
 
-    report = Report(folder / f"{name}.yaml")
+    report = ImportReport(folder / f"{name}.yaml")
     if schedule is None:
         report.differs(
-            reading.place, f"Metadata holds no schedule, so this one is {cron}. Set `schedule`."
+            reading.location, f"Metadata holds no schedule, so this one is {cron}. Set `schedule`."
         )
     tree = Translation(project, report).strategy(
         reading, writing, cron, (connection, target_connection)

@@ -1,8 +1,8 @@
-"""Where a field that Qeasy knew by one name sits in a mirrored record."""
+"""Maps Qeasy's name for a field to its path in a mirrored record."""
 
 from dataclasses import dataclass, field
 
-from syncline_tools.qeasy.report import Untranslatable
+from syncline_tools.qeasy.report import UntranslatableError
 
 _QIQIAO_OWN = frozenset({
     "id", "version", "createDate", "lastModifyDate", "applicationId", "formDefinitionId",
@@ -48,5 +48,7 @@ class KingdeeLayout(Layout):
 
     def _in_row(self, path: str) -> list[str]:
         if path not in self.columns:
-            raise Untranslatable(f"{path} is not among the source's columns; add it to `fields`")
+            raise UntranslatableError(
+                f"{path} is not among the source's columns; add it to `fields`"
+            )
         return [self.columns[path]]

@@ -6,7 +6,7 @@ from pathlib import Path
 from syncline.base import exactjson, limits
 from syncline.base.errors import LimitExceededError, UsageError
 from syncline.base.exactjson import Json, JsonObject
-from syncline_tools.qeasy.report import Place
+from syncline_tools.qeasy.report import MetadataPath
 
 _LARGEST = 8 * limits.MB
 _NODE_KEYS = frozenset({
@@ -25,7 +25,7 @@ def is_blank(value: Json) -> bool:
 class Node:
     """One field of a request or response tree."""
 
-    place: Place
+    location: MetadataPath
     name: str
     raw: JsonObject
     children: list["Node"]
@@ -57,7 +57,7 @@ class Node:
 
 @dataclass(frozen=True)
 class Metadata:
-    place: Place
+    location: MetadataPath
     raw: JsonObject
 
     @property
@@ -73,22 +73,24 @@ class Metadata:
         return [node.value for node in self.nodes("otherResponse")]
 
     def nodes(self, *keys: str) -> list[Node]:
-        return [node for key in keys for node in nodes(self.raw.get(key), self.place / key)]
+        return [node for key in keys for node in nodes(self.raw.get(key), self.location / key)]
 
 
-def nodes(tree: Json, place: Place) -> list[Node]:
+def nodes(tree: Json, location: MetadataPath) -> list[Node]:
     if is_blank(tree):
         return []
     if not isinstance(tree, list):
-        raise UsageError(f"{place.file}: {place.path} must be a list of fields. {_EXPORT_AGAIN}")
-    return [_node(raw, place / index) for index, raw in enumerate(tree)]
+        raise UsageError(
+            f"{location.file}: {location.path} must be a list of fields. {_EXPORT_AGAIN}"
+        )
+    return [_node(raw, location / index) for index, raw in enumerate(tree)]
 
 
-def _node(raw: Json, place: Place) -> Node:
+def _node(raw: Json, location: MetadataPath) -> Node:
     name = exactjson.as_key(raw.get("field")) if isinstance(raw, dict) else None
     if name is None:
-        raise UsageError(f"{place.file}: {place.path} has no `field` name. {_EXPORT_AGAIN}")
-    return Node(place, name, raw, nodes(raw.get("children"), place / "children"))
+        raise UsageError(f"{location.file}: {location.path} has no `field` name. {_EXPORT_AGAIN}")
+    return Node(location, name, raw, nodes(raw.get("children"), location / "children"))
 
 
 _EXPORT_AGAIN = "Copy the whole metadata JSON of one side out of Qeasy again."
@@ -116,4 +118,4 @@ def read_metadata(path: Path) -> Metadata:
         raise UsageError(too_deep)
     if not isinstance(raw, dict) or not isinstance(raw.get("api"), str) or not raw["api"].strip():
         raise UsageError(f"{path} has no `api`, so it is not Qeasy metadata. {_EXPORT_AGAIN}")
-    return Metadata(Place(str(path)), raw)
+    return Metadata(MetadataPath(str(path)), raw)

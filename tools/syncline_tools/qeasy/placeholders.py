@@ -1,10 +1,10 @@
-"""Text with `{{path|filter|default}}` in it."""
+"""Translates text that contains `{{path|filter|default}}`."""
 
 import re
 from dataclasses import dataclass
 
 from syncline_tools.qeasy.expression import Expr, Kind, constant, joined
-from syncline_tools.qeasy.report import Untranslatable
+from syncline_tools.qeasy.report import UntranslatableError
 from syncline_tools.qeasy.scope import VARIABLE, Scope
 
 BRACED = r"\{\{([^{}]*)\}\}"
@@ -26,7 +26,7 @@ class Placeholder:
     def value(self, scope: Scope) -> Expr:
         parts = _PARTS.fullmatch(self.content)
         if not parts:
-            raise Untranslatable("a placeholder is not a path, a filter and a default")
+            raise UntranslatableError("a placeholder is not a path, a filter and a default")
         path, name, quoted, digits, default = parts.groups()
         path = path.strip()
         value = scope.variable(path, self.before) if VARIABLE.fullmatch(path) else scope.value(path)
@@ -48,7 +48,7 @@ def translate_text(text: str, scope: Scope) -> Expr:
 
 def _plain(text: str) -> Expr:
     if "{{" in text:
-        raise Untranslatable("a placeholder is opened and not closed")
+        raise UntranslatableError("a placeholder is opened and not closed")
     return constant(text)
 
 
@@ -79,7 +79,7 @@ def _filtered(value: Expr, name: str, argument: str | None, scope: Scope) -> Exp
                 scope.differs(f"|{name} is taken to use a comma. Compare a document.")
             separator = constant("," if argument is None else argument)
             return imploded(value, separator) if name == "implode" else exploded(value, separator)
-    raise Untranslatable(f"what the filter {name} gives is not published")
+    raise UntranslatableError(f"what the filter {name} gives is not published")
 
 
 def imploded(value: Expr, separator: Expr) -> Expr:

@@ -1,4 +1,4 @@
-"""What an import reads from the project that it adds to."""
+"""Reads the connections, strategies and code tables of the project that an import adds to."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,30 +8,32 @@ from syncline.base.exactjson import JsonObject, get_path
 from syncline.config.files import YAML, files_in, the_one
 from syncline.config.yamlfile import read_yaml
 from syncline_tools.qeasy.layout import KingdeeLayout, Layout, QiqiaoLayout
-from syncline_tools.qeasy.report import Place, Report
+from syncline_tools.qeasy.report import ImportReport, MetadataPath
 
 _USUAL_NAMES = {"qiqiao": "qiqiao", "kingdee": "erp", "wangdiantong": "wms", "http": "shop"}
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class ProjectFiles:
     config_dir: Path
     connections: dict[str, object]  # each one's type, by name
 
     @classmethod
-    def of(cls, config_dir: Path) -> "Surroundings":
+    def of(cls, config_dir: Path) -> "ProjectFiles":
         if not config_dir.is_dir():
             raise UsageError(f"There is no folder {config_dir}. Make one with `syncline init`.")
         written = _read(config_dir, "connections") or {}
         return cls(config_dir, {name: get_path(spec, "type") for name, spec in written.items()})
 
-    def connection(self, system: str, named: str | None, place: Place, report: Report) -> str:
+    def connection(
+        self, system: str, named: str | None, location: MetadataPath, report: ImportReport
+    ) -> str:
         fitting = [name for name, kind in self.connections.items() if kind == system]
         if named in fitting or (named is None and len(fitting) == 1):
             return named or fitting[0]
         if named in self.connections:
             raise UsageError(
-                f"{place.file} needs a connection of type {system}, and {named} is not one. "
+                f"{location.file} needs a connection of type {system}, and {named} is not one. "
                 "Name another."
             )
         name = named or _USUAL_NAMES[system]
@@ -40,7 +42,7 @@ class Surroundings:
             name = f"imported_{name}"
         others = f", or put one of {', '.join(fitting)} in its place" if fitting else ""
         report.supply(
-            place, f"The connection {name}: add it to connections.yaml as {system}{others}."
+            location, f"The connection {name}: add it to connections.yaml as {system}{others}."
         )
         return name
 

@@ -1,4 +1,4 @@
-"""What an import has to tell its user."""
+"""Collects what an import could not translate, what the user must supply, and what differs."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,47 +15,49 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Place:
-    """A spot in a metadata file. `place / "request" / 2` goes deeper."""
+class MetadataPath:
+    """A JSON path in a metadata file. `path / "request" / 2` goes deeper."""
 
     file: str
     path: str = "$"
 
-    def __truediv__(self, step: str | int) -> "Place":
+    def __truediv__(self, step: str | int) -> "MetadataPath":
         if isinstance(step, int):
-            return Place(self.file, f"{self.path}[{step}]")
-        return Place(self.file, self.path + (f".{step}" if step.isidentifier() else f"[{step!r}]"))
+            return MetadataPath(self.file, f"{self.path}[{step}]")
+        return MetadataPath(
+            self.file, self.path + (f".{step}" if step.isidentifier() else f"[{step!r}]")
+        )
 
 
-class Untranslatable(Exception):
+class UntranslatableError(Exception):
     """No faithful translation is known. The message never quotes a value: it may be a secret."""
 
 
 @dataclass
-class Report:
+class ImportReport:
     path: Path
     untranslated: list[Finding] = field(default_factory=list)
     to_supply: list[Finding] = field(default_factory=list)
     differences: list[Finding] = field(default_factory=list)
 
-    def marker(self, place: Place, reason: object) -> str:
+    def marker(self, location: MetadataPath, reason: object) -> str:
         """List something as untranslated, and give the text that stands for it in the YAML."""
-        ((key, why),) = self.marker_key(place, reason).items()
+        ((key, why),) = self.marker_key(location, reason).items()
         return f"{key} {why}"
 
-    def marker_key(self, place: Place, reason: object) -> dict[str, str]:
+    def marker_key(self, location: MetadataPath, reason: object) -> dict[str, str]:
         """The same, for something that has no key of its own in the YAML."""
-        self.untranslated.append(Finding(place.file, place.path, str(reason)))
-        key = f"UNTRANSLATED: {place.path[:_LONGEST_KEY]}:"
+        self.untranslated.append(Finding(location.file, location.path, str(reason)))
+        key = f"UNTRANSLATED: {location.path[:_LONGEST_KEY]}:"
         return {key.translate(_NO_TAGS): str(reason).translate(_NO_TAGS)}
 
-    def supply(self, place: Place, reason: str) -> None:
-        _list_once(self.to_supply, place, reason)
+    def supply(self, location: MetadataPath, reason: str) -> None:
+        _list_once(self.to_supply, location, reason)
 
-    def differs(self, place: Place, reason: str) -> None:
-        _list_once(self.differences, place, reason)
+    def differs(self, location: MetadataPath, reason: str) -> None:
+        _list_once(self.differences, location, reason)
 
 
-def _list_once(findings: list[Finding], place: Place, reason: str) -> None:
+def _list_once(findings: list[Finding], location: MetadataPath, reason: str) -> None:
     if all(finding.reason != reason for finding in findings):
-        findings.append(Finding(place.file, place.path, reason))
+        findings.append(Finding(location.file, location.path, reason))

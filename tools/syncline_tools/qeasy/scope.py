@@ -1,12 +1,12 @@
-"""What the names in a Qeasy value stand for."""
+"""Resolves the field names and variables in a Qeasy value."""
 
 import re
 from dataclasses import dataclass, field, replace
 
-from syncline_tools.qeasy.expression import Binding, Expr, Kind, constant, infix
+from syncline_tools.qeasy.expression import Expr, Kind, Precedence, constant, infix
 from syncline_tools.qeasy.layout import Layout
-from syncline_tools.qeasy.project import Surroundings
-from syncline_tools.qeasy.report import Place, Report, Untranslatable
+from syncline_tools.qeasy.project import ProjectFiles
+from syncline_tools.qeasy.report import ImportReport, MetadataPath, UntranslatableError
 from syncline_tools.qeasy.window import Window
 
 VARIABLE = re.compile(
@@ -18,7 +18,7 @@ _SECONDS = {"DAYS": 86400, "HOURE": 3600, "MINUTE": 60}
 
 
 @dataclass(frozen=True)
-class Line:
+class ArrayElement:
     """The current element of a source array."""
 
     array: str
@@ -29,26 +29,28 @@ class Line:
 class Scope:
     """A source's request sees a `window`; conditions and targets see a record with a `layout`."""
 
-    report: Report
-    project: Surroundings
-    place: Place
+    report: ImportReport
+    project: ProjectFiles
+    location: MetadataPath
     window: Window | None = None
     layout: Layout | None = None
-    lines: tuple[Line, ...] = ()
+    lines: tuple[ArrayElement, ...] = ()
     field_name: str = ""
     has_default: bool = False
     looked_up: list[str] = field(default_factory=list)
 
     def inside(self, array: str) -> "Scope":
         variable = f"line{len(self.lines) + 1}" if self.lines else "line"
-        return replace(self, lines=(*self.lines, Line(array, variable)))
+        return replace(self, lines=(*self.lines, ArrayElement(array, variable)))
 
     def differs(self, reason: str) -> None:
-        self.report.differs(self.place, reason)
+        self.report.differs(self.location, reason)
 
     def value(self, path: str) -> Expr:
         if self.layout is None:
-            raise Untranslatable("it names a field or an unknown variable where there is no record")
+            raise UntranslatableError(
+                "it names a field or an unknown variable where there is no record"
+            )
         for line in reversed(self.lines):
             for prefix in (line.array, line.array.rpartition(".")[2]):
                 if path == prefix:
@@ -58,14 +60,16 @@ class Scope:
                     return Expr(line.variable).at(steps)
         head, _, rest = path.partition(".")
         if head in self.layout.arrays and rest and not rest[0].isdecimal():
-            raise Untranslatable(f"it names a field of the lines in {head}, outside that array")
+            raise UntranslatableError(
+                f"it names a field of the lines in {head}, outside that array"
+            )
         return Expr("record").at(self.layout.steps(path))
 
     def variable(self, name: str, before: str, less: int = 0) -> Expr:
         """A time, `less` seconds earlier. `before` is the text that leads up to it."""
         ago = _AGO.fullmatch(name)
         if not ago and name not in ("LAST_SYNC_TIME", "CURRENT_TIME"):
-            raise Untranslatable(f"the variable {name} has no counterpart here")
+            raise UntranslatableError(f"the variable {name} has no counterpart here")
         less += _SECONDS[ago[1]] * int(ago[2]) if ago else 0
         if self.window is None:
             return self._at_building(name, less)
@@ -77,10 +81,12 @@ class Scope:
 
     def _at_building(self, name: str, less: int) -> Expr:
         if name == "LAST_SYNC_TIME":
-            raise Untranslatable("a document does not know the watermark; use a time of the record")
+            raise UntranslatableError(
+                "a document does not know the watermark; use a time of the record"
+            )
         self.differs(
             "The clock is read whenever a document is built, so an edit gives it a new time. "
             "Prefer a time of the record. A day ago is 24 hours ago."
         )
         now = Expr("CURRENT_TIME", Kind.EXACT, filled=True)
-        return infix(now, "-", constant(less), Binding.SUM, Kind.EXACT) if less else now
+        return infix(now, "-", constant(less), Precedence.SUM, Kind.EXACT) if less else now

@@ -1,4 +1,4 @@
-"""What each kind of system makes of a source's `api` and request fields."""
+"""Translates a source's `api` and request fields, for each kind of system."""
 
 import re
 from dataclasses import dataclass, replace
@@ -8,7 +8,7 @@ from syncline.base.exactjson import Json, JsonObject
 from syncline_tools.qeasy.fields import Fields, label_of, unknown_keys
 from syncline_tools.qeasy.layout import KingdeeLayout, Layout, QiqiaoLayout
 from syncline_tools.qeasy.metadata import Metadata, Node, is_blank
-from syncline_tools.qeasy.report import Report
+from syncline_tools.qeasy.report import ImportReport
 from syncline_tools.qeasy.systems import form_id, reply_test, route, without_login
 from syncline_tools.qeasy.yamltext import Commented
 
@@ -28,12 +28,12 @@ _PAGING = {
 
 
 @dataclass(frozen=True)
-class Reading:
+class SourceTranslation:
     spec: JsonObject
     layout: Layout
 
 
-def qiqiao(side: Metadata, fields: Fields) -> Reading:
+def qiqiao(side: Metadata, fields: Fields) -> SourceTranslation:
     report = fields.scope.report
     api = route(side, "qiqiao", report)
     spec: JsonObject = {"api": api}
@@ -48,53 +48,57 @@ def qiqiao(side: Metadata, fields: Fields) -> Reading:
             spec["children"] = _sub_forms(node, layout, report)
         else:
             reason = "it is no known parameter of Qiqiao; use source.filters or source.where"
-            spec |= report.marker_key(node.place, reason)
+            spec |= report.marker_key(node.location, reason)
     request = fields.tree(known)
     for name in re.findall(r"\{(\w+)\}", api):
         if name not in request:
-            request[name] = report.marker(side.place / "request", f"{name} has no value")
-    return Reading({"api": api, "request": request} | spec, layout)
+            request[name] = report.marker(side.location / "request", f"{name} has no value")
+    return SourceTranslation({"api": api, "request": request} | spec, layout)
 
 
-def _sub_forms(node: Node, layout: QiqiaoLayout, report: Report) -> Json:
+def _sub_forms(node: Node, layout: QiqiaoLayout, report: ImportReport) -> Json:
     joins = [[part.strip() for part in join.split(":")] for join in str(node.value).split(",")]
     if any(len(join) != 3 or not all(join) for join in joins) or "{" in str(node.value):
-        return report.marker(node.place / "value", "it is not a list of formId:name:foreignKey")
+        return report.marker(node.location / "value", "it is not a list of formId:name:foreignKey")
     layout.sub_forms.update(name for _, name, _ in joins)
     layout.arrays.update(layout.sub_forms)
     return {name: {"form": form, "key": key} for form, name, key in joins}
 
 
-def wangdiantong(side: Metadata, fields: Fields) -> Reading:
+def wangdiantong(side: Metadata, fields: Fields) -> SourceTranslation:
     report = fields.scope.report
     api = side.api.rpartition("/")[2].removesuffix(".php")
     if not re.fullmatch(r"[a-z_]+", api):
         reason = "it is a call through Qimen or to the Flagship edition, and not a direct endpoint"
-        api = report.marker(side.place / "api", reason)
+        api = report.marker(side.location / "api", reason)
     nodes = without_login(side.nodes("request", "otherRequest"), report)
     request = fields.tree([node for node in nodes if node.name not in ("page_no", "page_size")])
-    return Reading({"api": api, "request": request}, Layout(arrays=set(_WANGDIANTONG_LINES)))
+    return SourceTranslation(
+        {"api": api, "request": request}, Layout(arrays=set(_WANGDIANTONG_LINES))
+    )
 
 
-def kingdee(side: Metadata, fields: Fields) -> Reading:
+def kingdee(side: Metadata, fields: Fields) -> SourceTranslation:
     report = fields.scope.report
     nodes = without_login(side.nodes("request", "otherRequest"), report)
     named = {node.name.lower(): node for node in nodes if node.name.lower() in _KINGDEE_PARAMETERS}
     spec: JsonObject = {"api": form_id(named.get("formid"), side, report)}
     if side.api.lower() != "executebillquery":
-        spec |= report.marker_key(side.place / "api", "only executeBillQuery can be a source")
+        spec |= report.marker_key(side.location / "api", "only executeBillQuery can be a source")
     cap = named.get("toprowcount")
     if cap and not is_blank(cap.value) and str(cap.value) != "0":
-        spec |= report.marker_key(cap.place / "value", "a mirror cannot stop at a number of rows")
+        spec |= report.marker_key(
+            cap.location / "value", "a mirror cannot stop at a number of rows"
+        )
     layout = KingdeeLayout()
     keys = _listed_keys(named.get("fieldkeys"), layout, report)
     others = [node for node in nodes if node.name.lower() not in _KINGDEE_PARAMETERS]
-    listed = set() if keys else {node.place for node in side.nodes("request")}
+    listed = set() if keys else {node.location for node in side.nodes("request")}
     for node in others:
-        if node.place not in listed and (node.children or not is_blank(node.value)):
-            spec |= report.marker_key(node.place, "it is no known parameter of Kingdee's query")
+        if node.location not in listed and (node.children or not is_blank(node.value)):
+            spec |= report.marker_key(node.location, "it is no known parameter of Kingdee's query")
     if not keys:
-        for node in [node for node in others if node.place in listed]:
+        for node in [node for node in others if node.location in listed]:
             spec |= unknown_keys(node, fields.scope)
             keys += _column(node, layout, report)
     for node in [] if keys else side.nodes("response"):
@@ -102,50 +106,52 @@ def kingdee(side: Metadata, fields: Fields) -> Reading:
             keys += _column(node, layout, report)
         else:
             reason = "it names a field of the reply; write the query's key, such as FNumber"
-            keys.append(report.marker(node.place, reason))
-    spec["fields"] = keys or report.marker(side.place / "request", "it names no columns")
+            keys.append(report.marker(node.location, reason))
+    spec["fields"] = keys or report.marker(side.location / "request", "it names no columns")
     line_ids = {name for name, key in layout.columns.items() if key.lower().endswith("_fentryid")}
     if line_ids and str(side.raw.get("id")).strip("{} ") not in line_ids:
         reason = "the columns give a row for each line, so the id must be the line's"
-        spec |= report.marker_key(side.place / "id", reason)
+        spec |= report.marker_key(side.location / "id", reason)
     test = named.get("filterstring")
     spec["request"] = fields.tree([replace(test, name="FilterString")] if test else [])
-    return Reading(spec, layout)
+    return SourceTranslation(spec, layout)
 
 
-def _listed_keys(node: Node | None, layout: KingdeeLayout, report: Report) -> list[Json]:
+def _listed_keys(node: Node | None, layout: KingdeeLayout, report: ImportReport) -> list[Json]:
     if node is None or is_blank(node.value) or "MAIN_REQUEST" in str(node.value):
         return []
     written = node.value if isinstance(node.value, list) else str(node.value).split(",")
     keys = [str(key).strip() for key in written]
     if not all(map(_KINGDEE_KEY.fullmatch, keys)):
-        return [report.marker(node.place / "value", "it is not a list of Kingdee's field keys")]
+        return [report.marker(node.location / "value", "it is not a list of Kingdee's field keys")]
     layout.columns |= {name: key for key in keys for name in (key, key.replace(".", "_"))}
     return list(dict.fromkeys(keys))
 
 
-def _column(node: Node, layout: KingdeeLayout, report: Report) -> list[Json]:
+def _column(node: Node, layout: KingdeeLayout, report: ImportReport) -> list[Json]:
     key = str(node.value or node.name).strip()
     changed = any(node.raw.get(step) for step in ("children", "parser", "default"))
     if changed or not _KINGDEE_KEY.fullmatch(key):
         return [
-            report.marker(node.place, "a column must be one of Kingdee's field keys, unchanged")
+            report.marker(node.location, "a column must be one of Kingdee's field keys, unchanged")
         ]
     is_new = key not in layout.columns.values()
     layout.columns[node.name] = key
     return [Commented(key, label_of(node))] if is_new else []
 
 
-def http(side: Metadata, fields: Fields) -> Reading:
+def http(side: Metadata, fields: Fields) -> SourceTranslation:
     report = fields.scope.report
     api = route(side, "http", report)
     nodes = side.nodes("request", "otherRequest")
     roles = [(node, _PAGING.get(str(node.value).strip("{} "))) for node in nodes]
     paging: Json = {role: node.name for node, role in roles if role}
     if "page" in paging:
-        paging["first"] = report.marker(side.place / "request", "say if the first page is 0 or 1")
+        paging["first"] = report.marker(
+            side.location / "request", "say if the first page is 0 or 1"
+        )
     elif "offset" not in paging:
-        paging = report.marker(side.place / "request", "say how the API pages, or write none")
+        paging = report.marker(side.location / "request", "say how the API pages, or write none")
     reply = side.reply_settings
     records = exactjson.as_key(reply[2]) if len(reply) > 2 else None
     spec = {
@@ -153,9 +159,9 @@ def http(side: Metadata, fields: Fields) -> Reading:
         "request": fields.tree([node for node, role in roles if not role]),
         "paging": paging,
         "success": reply_test(side, report),
-        "records": records or report.marker(side.place / "otherResponse", "it has no data path"),
+        "records": records or report.marker(side.location / "otherResponse", "it has no data path"),
     }
-    return Reading(spec, Layout())
+    return SourceTranslation(spec, Layout())
 
 
 READERS = {"qiqiao": qiqiao, "wangdiantong": wangdiantong, "kingdee": kingdee, "http": http}

@@ -1,4 +1,4 @@
-"""MySQL's functions and operators, on arguments that are already translated."""
+"""Translates MySQL's functions and operators, whose arguments are already translated."""
 
 import re
 from dataclasses import replace
@@ -6,15 +6,15 @@ from dataclasses import replace
 from syncline.templating.mysql import DATE_PARTS
 from syncline_tools.qeasy.expression import (
     NONE,
-    Binding,
     Expr,
     Kind,
+    Precedence,
     choice,
     constant,
     infix,
     joined,
 )
-from syncline_tools.qeasy.report import Untranslatable
+from syncline_tools.qeasy.report import UntranslatableError
 
 # Each function's filter, what it gives, and how many arguments it takes.
 _FILTERS = {
@@ -78,7 +78,7 @@ def _time_call(name: str, arguments: list[Expr]) -> Expr:
             return time if as_written else _date_format(time, layout)
         case "UNIX_TIMESTAMP", [time]:
             return time.convert("epoch", kind=Kind.EXACT)
-    raise Untranslatable(f"MySQL's {name} with {len(arguments)} arguments has no translation")
+    raise UntranslatableError(f"MySQL's {name} with {len(arguments)} arguments has no translation")
 
 
 def _date_format(time: Expr, layout: Expr) -> Expr:
@@ -86,7 +86,9 @@ def _date_format(time: Expr, layout: Expr) -> Expr:
         letter in DATE_PARTS for letter in re.findall("%(.)", layout.constant)
     )
     if not known:
-        raise Untranslatable(f"a date's format must be a constant made of %{' %'.join(DATE_PARTS)}")
+        raise UntranslatableError(
+            f"a date's format must be a constant made of %{' %'.join(DATE_PARTS)}"
+        )
     return time.pipe("sql_date_format", layout, kind=Kind.TEXT, nullable=True)
 
 
@@ -123,7 +125,9 @@ def _plain(*sides: Expr) -> bool:
 
 def arithmetic(left: Expr, sign: str, right: Expr) -> Expr:
     if sign in "+-*" and _plain(left, right):
-        return infix(left, sign, right, Binding.PRODUCT if sign == "*" else Binding.SUM, Kind.EXACT)
+        return infix(
+            left, sign, right, Precedence.PRODUCT if sign == "*" else Precedence.SUM, Kind.EXACT
+        )
     result = sql_filter("math", Kind.INEXACT, left, constant(sign), right)
     by_zero = sign in "/%" and (isinstance(right.constant, str) or not right.constant)
     return replace(result, nullable=result.nullable or by_zero)
@@ -132,5 +136,5 @@ def arithmetic(left: Expr, sign: str, right: Expr) -> Expr:
 def comparison(left: Expr, sign: str, right: Expr) -> Expr:
     """True or false, or none where a side is NULL."""
     if _plain(left, right):
-        return infix(left, "==" if sign == "=" else sign, right, Binding.COMPARISON)
+        return infix(left, "==" if sign == "=" else sign, right, Precedence.COMPARISON)
     return sql_filter("compare", Kind.ANY, left, constant(sign), right)

@@ -1,4 +1,4 @@
-"""The MySQL of a `_function`, parsed with a stand-in for each value that Qeasy pastes in."""
+"""Parses the MySQL of a `_function`, with a placeholder for each value that Qeasy pastes in."""
 
 import re
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from sqlglot.parsers.mysql import MySQLParser
 from syncline_tools.qeasy.expression import Expr
 from syncline_tools.qeasy.lookups import find_collection
 from syncline_tools.qeasy.placeholders import PLACEHOLDER, Placeholder
-from syncline_tools.qeasy.report import Untranslatable
+from syncline_tools.qeasy.report import UntranslatableError
 from syncline_tools.qeasy.scope import Scope
 
 _PASTED = re.compile(rf"{PLACEHOLDER.pattern}|_findCollection .*?(?: _endFind|$)")
@@ -44,7 +44,7 @@ def parse_function(text: str) -> Sql:
         return f"__pasted{len(pasted) - 1}__"
 
     sql = f"SELECT {_PASTED.sub(stand_in, text)}"
-    unreadable = Untranslatable("it is not one MySQL expression")
+    unreadable = UntranslatableError("it is not one MySQL expression")
     if STAND_IN.search(text) or "{{" in sql or "_mongoQuery" in sql:
         raise unreadable
     dialect = MySQL()

@@ -1,4 +1,4 @@
-"""The two sides of a Qeasy strategy, as one strategy."""
+"""Joins the source and target metadata of a Qeasy strategy into one strategy."""
 
 import re
 from dataclasses import dataclass, replace
@@ -10,9 +10,9 @@ from syncline_tools.qeasy.conditions import Condition
 from syncline_tools.qeasy.fields import Fields, arrays_in
 from syncline_tools.qeasy.layout import Layout
 from syncline_tools.qeasy.metadata import Metadata, is_blank
-from syncline_tools.qeasy.project import Surroundings
-from syncline_tools.qeasy.remedy import duration, translate_remedy
-from syncline_tools.qeasy.report import Place, Report, Untranslatable
+from syncline_tools.qeasy.omission_remedy import duration, translate_remedy
+from syncline_tools.qeasy.project import ProjectFiles
+from syncline_tools.qeasy.report import ImportReport, MetadataPath, UntranslatableError
 from syncline_tools.qeasy.scope import Scope
 from syncline_tools.qeasy.sources import READERS
 from syncline_tools.qeasy.systems import NO_OP, operation_of, other_keys, system_of
@@ -32,8 +32,8 @@ class Side:
 
 @dataclass(frozen=True)
 class Translation:
-    project: Surroundings
-    report: Report
+    project: ProjectFiles
+    report: ImportReport
 
     def strategy(
         self,
@@ -42,7 +42,7 @@ class Translation:
         schedule: str,
         connections: tuple[str | None, str | None],
     ) -> JsonObject:
-        scope = Scope(self.report, self.project, source.place)
+        scope = Scope(self.report, self.project, source.location)
         reading, layout = self._source(self._side(source, connections[0]), scope)
         if target and target.api == NO_OP:
             reading |= other_keys(target, (), self.report)
@@ -51,7 +51,7 @@ class Translation:
             layout.arrays.update(arrays_in(target.nodes("request")))
         scope = replace(scope, layout=layout)
         condition = Condition(
-            source.raw.get("condition"), replace(scope, place=source.place / "condition")
+            source.raw.get("condition"), replace(scope, location=source.location / "condition")
         )
         reading |= {"where": condition.where()} | condition.markers
         tree: JsonObject = {"type": "QUERY_ONLY", "sequence": "A", "depends_on": None}
@@ -66,7 +66,7 @@ class Translation:
         if target or isinstance(reading.get("start"), ToFill):
             reading["start"] = ToFill("the time of the cut-over, such as 2026-01-31 00:00:00")
             self.report.supply(
-                source.place, "source.start: the time to read from. Nothing earlier is read."
+                source.location, "source.start: the time to read from. Nothing earlier is read."
             )
         reconcile = translate_remedy(source, replace(scope, layout=None))
         return _given(tree | {"source": _given(reading), "target": writing, "reconcile": reconcile})
@@ -74,7 +74,7 @@ class Translation:
     def _side(self, metadata: Metadata, named: str | None) -> Side:
         system = system_of(metadata, self.project.connections.get(named or ""))
         return Side(
-            metadata, system, self.project.connection(system, named, metadata.place, self.report)
+            metadata, system, self.project.connection(system, named, metadata.location, self.report)
         )
 
     def _source(self, side: Side, scope: Scope) -> tuple[JsonObject, Layout]:
@@ -88,7 +88,7 @@ class Translation:
         spec["request"] = spec["request"] or None
         spec |= {key: self._key_path(side, key, layout) for key in ("id", "number")}
         spec["start"] = ToFill("") if side.system == "wangdiantong" else None
-        spec |= self._lookback(window, metadata.place / "request")
+        spec |= self._lookback(window, metadata.location / "request")
         size = str(exactjson.get_path(metadata.raw, "pagination.pageSize"))
         if re.fullmatch(r"[1-9][0-9]{0,8}", size):
             spec["page_size"] = min(int(size), _LARGEST_PAGE[side.system])
@@ -96,41 +96,49 @@ class Translation:
             reason = (
                 "rows are not split here; repeat over the array with $each, or use a source hook"
             )
-            spec |= report.marker_key(metadata.place / "operation", reason)
+            spec |= report.marker_key(metadata.location / "operation", reason)
         if metadata.raw.get("buildModel"):
-            report.differs(metadata.place / "buildModel", "Every field is kept as it came, uncast.")
+            report.differs(
+                metadata.location / "buildModel", "Every field is kept as it came, uncast."
+            )
         return spec | other_keys(metadata, ("condition", "omissionRemedy"), report), layout
 
     def _key_path(self, side: Side, key: str, layout: Layout) -> str | None:
-        written, place = side.metadata.raw.get(key), side.metadata.place / key
+        written, location = side.metadata.raw.get(key), side.metadata.location / key
         if is_blank(written):
             needed = key == "id" and side.system in ("http", "kingdee")
             return (
-                self.report.marker(place, "name the field that tells rows apart")
+                self.report.marker(location, "name the field that tells rows apart")
                 if needed
                 else None
             )
         path = re.fullmatch(r"\{\{([^{}|]+)\}\}|([^{}]+)", str(written).strip())
         try:
             if not path:
-                raise Untranslatable("it must be one field; put parts together in a source hook")
+                raise UntranslatableError(
+                    "it must be one field; put parts together in a source hook"
+                )
             steps = layout.steps((path[1] or path[2]).strip())
             if steps[0] in layout.arrays:
-                raise Untranslatable("it names a field of the lines, and a record is a whole row")
-        except Untranslatable as reason:
-            return self.report.marker(place, reason)
+                raise UntranslatableError(
+                    "it names a field of the lines, and a record is a whole row"
+                )
+        except UntranslatableError as reason:
+            return self.report.marker(location, reason)
         return ".".join(steps)
 
-    def _lookback(self, window: Window, place: Place) -> JsonObject:
+    def _lookback(self, window: Window, location: MetadataPath) -> JsonObject:
         if window.rolls and window.has_watermark:
             reason = "beside LAST_SYNC_TIME it has a lower bound that rolls with the clock"
-            return self.report.marker_key(place, f"{reason}; remove that, or make it a fixed date")
+            return self.report.marker_key(
+                location, f"{reason}; remove that, or make it a fixed date"
+            )
         if window.has_unplaced_now and not (window.rolls or window.has_watermark):
             reason = "its range may roll with the clock; make it start at LAST_SYNC_TIME"
-            return self.report.marker_key(place, reason)
+            return self.report.marker_key(location, reason)
         if window.rolls or window.overlap:
             self.report.differs(
-                place,
+                location,
                 "The window runs from the watermark up to now. What Qeasy took off a time is "
                 "added to `lookback`, so that each pull reads at least as far back.",
             )
@@ -138,20 +146,20 @@ class Translation:
         return {"lookback": duration(usual + window.overlap)} if window.overlap else {}
 
     def _gather(self, target: Metadata, layout: Layout) -> Json:
-        operation, place = operation_of(target), target.place / "operation"
+        operation, location = operation_of(target), target.location / "operation"
         if operation["method"] != "merge":
             return None
         names, into = operation.get("field"), operation.get("bodyName")
         names = names.split(",") if isinstance(names, str) else names
         try:
             if not (names and isinstance(names, list) and re.fullmatch(r"\w+", str(into or ""))):
-                raise Untranslatable("a merge needs a `field` and a `bodyName`")
+                raise UntranslatableError("a merge needs a `field` and a `bodyName`")
             by = [".".join(layout.steps(str(name).strip())) for name in names]
-        except Untranslatable as reason:
-            return self.report.marker(place, reason)
+        except UntranslatableError as reason:
+            return self.report.marker(location, reason)
         layout.gathered = str(into)
         self.report.differs(
-            place,
+            location,
             "A row that comes late, changes or goes updates its one document. Every field of a "
             "row can be used, whether or not `header` or `body` lists it.",
         )
@@ -166,7 +174,7 @@ class Translation:
             "kingdee",
         ):
             reason = "one record makes one call here, and how Qeasy wraps several is not published"
-            spec |= self.report.marker_key(metadata.place / "operation", reason)
+            spec |= self.report.marker_key(metadata.location / "operation", reason)
         return spec | other_keys(metadata, (), self.report)
 
 

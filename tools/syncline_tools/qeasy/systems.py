@@ -1,4 +1,4 @@
-"""Which system a side of a strategy talks to, and the parts that sources and targets share."""
+"""Detects the system that metadata is for, and translates what sources and targets share."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 from syncline.base.exactjson import Json, JsonObject
 from syncline.templating import as_text
 from syncline_tools.qeasy.credentials import names_a_credential, shows_a_credential
-from syncline_tools.qeasy.expression import Binding, Expr, constant, infix, template
+from syncline_tools.qeasy.expression import Expr, Precedence, constant, infix, template
 from syncline_tools.qeasy.metadata import Metadata, Node, is_blank
-from syncline_tools.qeasy.report import Place, Report
+from syncline_tools.qeasy.report import ImportReport, MetadataPath
 
 NO_OP = "写入空操作"
 _KINGDEE = ("executebillquery", "batchsave", "save")
@@ -18,7 +18,7 @@ _WANGDIANTONG = re.compile(r"shop|[a-z_]*(query|push)[a-z_]*(\.php)?")
 _LOGIN = ("corpid", "account", "timestamp")
 _VERBS = ("GET", "POST", "PUT", "PATCH")
 # These describe the API, or ask for what is always so here.
-_WITHOUT_EFFECT = frozenset({
+_IGNORED_KEYS = frozenset({
     "api", "type", "effect", "method", "id", "number", "name", "idCheck", "autoFillResponse",
     "buildModel", "request", "otherRequest", "response", "otherResponse", "operation", "pagination",
 })  # fmt: skip
@@ -42,7 +42,7 @@ _WRITE_BACK = ("callBackStrategy", "primaryWriteback")
 
 
 def system_of(side: Metadata, named_type: object) -> str:
-    """Metadata does not name its connector, so the `api` has to tell."""
+    """Detects the system from the `api`, since metadata does not name its connector."""
     if _FORM_PATH.search(side.api):
         return "qiqiao"
     if side.api.lower() in _KINGDEE:
@@ -54,83 +54,83 @@ def system_of(side: Metadata, named_type: object) -> str:
     return "wangdiantong" if _WANGDIANTONG.fullmatch(side.api) else "http"
 
 
-def route(side: Metadata, system: str, report: Report) -> str:
-    """The verb and the path. A host belongs to the connection, and a query may hold a token."""
+def route(side: Metadata, system: str, report: ImportReport) -> str:
+    """Gives the verb and the path. A host belongs to the connection; a query may hold a token."""
     verb = str(side.raw.get("method")).upper()
     if verb not in _VERBS:
-        return report.marker(side.place / "method", f"it is not one of {', '.join(_VERBS)}")
+        return report.marker(side.location / "method", f"it is not one of {', '.join(_VERBS)}")
     try:
         url = urlsplit(side.api)
     except ValueError:
-        return report.marker(side.place / "api", "it is not a URL")
+        return report.marker(side.location / "api", "it is not a URL")
     if url.query or "{{" in url.path or shows_a_credential(url.path):
         reason = "its query or placeholder is not copied; put the parameters in `request`"
-        return report.marker(side.place / "api", reason)
+        return report.marker(side.location / "api", reason)
     if system == "qiqiao":
         form = _FORM_PATH.search(url.path)
         if form and url.path.rstrip("/").endswith(form[0]):
             return f"{verb} {form[0]}"
     elif "/" in url.path and str(side.raw.get("type")) not in ("SQL", "WebService"):
         return f"{verb} /{url.path.lstrip('/')}"
-    return report.marker(side.place / "api", "no connector is known to have this call")
+    return report.marker(side.location / "api", "no connector is known to have this call")
 
 
-def without_login(nodes: list[Node], report: Report) -> list[Node]:
+def without_login(nodes: list[Node], report: ImportReport) -> list[Node]:
     login = [n for n in nodes if names_a_credential(n.name) or n.name.lower() in _LOGIN]
     for node in login:
-        report.differs(node.place, f"{node.name} is not copied: the connection logs in.")
+        report.differs(node.location, f"{node.name} is not copied: the connection logs in.")
     return [node for node in nodes if node not in login]
 
 
-def other_keys(side: Metadata, translated: Collection[str], report: Report) -> JsonObject:
-    """Markers for the keys that nothing has translated."""
+def other_keys(side: Metadata, translated: Collection[str], report: ImportReport) -> JsonObject:
+    """Makes a marker for each key that nothing has translated."""
     markers: JsonObject = {}
     for key, value in side.raw.items():
         is_off = key in _NO_COUNTERPART and (is_blank(value) or value in (0, "0", "false"))
-        if key not in _WITHOUT_EFFECT and key not in translated and not is_off:
+        if key not in _IGNORED_KEYS and key not in translated and not is_off:
             reason = _NO_COUNTERPART.get(key, _UNPUBLISHED)
-            markers |= report.marker_key(side.place / key, reason)
+            markers |= report.marker_key(side.location / key, reason)
     operation = operation_of(side)
     for key in sorted(operation.keys() - {"method"}):
         # A method that is not known has a marker of its own.
         known = _OPERATION_KEYS.get(str(operation["method"]), operation)
         if key not in known and not is_blank(operation[key]):
-            markers |= report.marker_key(side.place / "operation" / key, _UNPUBLISHED)
-    for place, reason in _response_findings(side.nodes("response")):
-        markers |= report.marker_key(place, reason)
+            markers |= report.marker_key(side.location / "operation" / key, _UNPUBLISHED)
+    for location, reason in _response_findings(side.nodes("response")):
+        markers |= report.marker_key(location, reason)
     return markers
 
 
-def _response_findings(nodes: list[Node]) -> Iterator[tuple[Place, str]]:
+def _response_findings(nodes: list[Node]) -> Iterator[tuple[MetadataPath, str]]:
     """Finds the parts of `response` that do more than describe a field of the reply."""
     for node in nodes:
         if node.name in _WRITE_BACK:
-            yield node.place, _NO_COUNTERPART["callBackStrategy"]
+            yield node.location, _NO_COUNTERPART["callBackStrategy"]
             continue
         for key in node.unknown_keys:
-            yield node.place / key, _NO_COUNTERPART.get(key, _UNPUBLISHED)
+            yield node.location / key, _NO_COUNTERPART.get(key, _UNPUBLISHED)
         for key in ("parser", "mapping", "default"):
             if node.has(key):
-                yield node.place / key, _NO_COUNTERPART["formatResponse"]
+                yield node.location / key, _NO_COUNTERPART["formatResponse"]
         if re.search(r"\{\{|_function|_findCollection|_mongoQuery", str(node.value)):
-            yield node.place / "value", _NO_COUNTERPART["formatResponse"]
+            yield node.location / "value", _NO_COUNTERPART["formatResponse"]
         yield from _response_findings(node.children)
 
 
-def form_id(node: Node | None, side: Metadata, report: Report) -> str:
+def form_id(node: Node | None, side: Metadata, report: ImportReport) -> str:
     if node and re.fullmatch(r"\w+", str(node.value or "").strip()):
         return str(node.value).strip()
-    place = node.place / "value" if node else side.place / "otherRequest"
-    return report.marker(place, "it gives no FormId, which Qeasy may keep in the API asset")
+    location = node.location / "value" if node else side.location / "otherRequest"
+    return report.marker(location, "it gives no FormId, which Qeasy may keep in the API asset")
 
 
-def reply_test(side: Metadata, report: Report) -> Json:
+def reply_test(side: Metadata, report: ImportReport) -> Json:
     """`otherResponse` starts with the path of the status, and the value that means success."""
     path, wanted, *_ = [*side.reply_settings, None, None]
     if not isinstance(path, str) or not path or is_blank(wanted):
-        return report.marker(side.place / "otherResponse", "it does not say what a success is")
+        return report.marker(side.location / "otherResponse", "it does not say what a success is")
     status = Expr("response").at(path.split(".")).pipe("string")
-    return template(infix(status, "==", constant(as_text(wanted)), Binding.COMPARISON))
+    return template(infix(status, "==", constant(as_text(wanted)), Precedence.COMPARISON))
 
 
 def operation_of(side: Metadata) -> JsonObject:

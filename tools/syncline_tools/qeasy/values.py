@@ -1,4 +1,4 @@
-"""One field's value, through Qeasy's steps: value, cast, mapping, default, parser."""
+"""Translates one field through Qeasy's steps: value, cast, mapping, default and parser."""
 
 import re
 from dataclasses import replace
@@ -10,7 +10,7 @@ from syncline_tools.qeasy.functions import translate_function
 from syncline_tools.qeasy.lookups import find_collection, mongo_query
 from syncline_tools.qeasy.metadata import Node, is_blank
 from syncline_tools.qeasy.placeholders import exploded, imploded, translate_text
-from syncline_tools.qeasy.report import Untranslatable
+from syncline_tools.qeasy.report import UntranslatableError
 from syncline_tools.qeasy.scope import Scope
 
 _CONVERTERS = {"int": "int", "float": "decimal", "timestamp": "epoch"}
@@ -21,10 +21,10 @@ RESERVED_NAME = (
 _UNCAST = ("", "array", "object")
 
 
-class BadStep(Untranslatable):
+class UntranslatableStepError(UntranslatableError):
     """`key` is the part of the field that has no translation."""
 
-    def __init__(self, key: str, reason: Untranslatable) -> None:
+    def __init__(self, key: str, reason: UntranslatableError) -> None:
         super().__init__(str(reason))
         self.key = key
 
@@ -35,11 +35,13 @@ def translate_value(node: Node, scope: Scope) -> Expr:
     steps = {"value": _value, "type": _cast, "mapping": _map, "default": _default, "parser": _parse}
     value = NONE
     for key, step in steps.items():
-        here = replace(scope, place=node.place / key, field_name=node.name, has_default=has_default)
+        here = replace(
+            scope, location=node.location / key, field_name=node.name, has_default=has_default
+        )
         try:
             value = step(value, node, here)
-        except Untranslatable as reason:
-            raise BadStep(key, reason) from None
+        except UntranslatableError as reason:
+            raise UntranslatableStepError(key, reason) from None
     return value.or_else(OMIT)
 
 
@@ -48,7 +50,7 @@ def _value(_: Expr, node: Node, scope: Scope) -> Expr:
         return constant(node.value)
     text = node.value.strip()
     if len(text) > LONGEST:
-        raise Untranslatable(f"it is over {LONGEST:,} characters long; use a hook")
+        raise UntranslatableError(f"it is over {LONGEST:,} characters long; use a hook")
     if re.match(r"_function\b", text):
         return translate_function(text.removeprefix("_function"), scope)
     if text.startswith("_findCollection"):
@@ -56,11 +58,11 @@ def _value(_: Expr, node: Node, scope: Scope) -> Expr:
     if text.startswith("_mongoQuery"):
         return mongo_query(text, scope)
     if re.search(r"_function\b|_findCollection|_mongoQuery|^_[a-z]+[A-Z]\w* ", text):
-        raise Untranslatable(
+        raise UntranslatableError(
             "it is no known form of `_function`, `_findCollection` or `_mongoQuery`"
         )
     if re.fullmatch(r"_[A-Za-z]\w*", text):
-        raise Untranslatable(RESERVED_NAME)
+        raise UntranslatableError(RESERVED_NAME)
     return translate_text(node.value, scope)
 
 
@@ -82,7 +84,7 @@ def _cast(value: Expr, node: Node, scope: Scope) -> Expr:
         if value.spelled_as_text:  # {{LAST_SYNC_TIME}}000 asks for milliseconds
             return value.convert("int")
     if node.type not in _CONVERTERS:
-        raise Untranslatable("the type is not one of Qeasy's published ones")
+        raise UntranslatableError("the type is not one of Qeasy's published ones")
     return value.convert(_CONVERTERS[node.type])
 
 
@@ -92,18 +94,20 @@ def _map(value: Expr, node: Node, scope: Scope) -> Expr:
         mapping = {"target": mapping or None, "direction": node.raw.get("mappingDirection")}
     if is_blank(mapping.get("target")):
         if not all(is_blank(part) for key, part in mapping.items() if key != "direction"):
-            raise Untranslatable("the mapping names no table in `target`")
+            raise UntranslatableError("the mapping names no table in `target`")
         return value
     if scope.window:
-        raise Untranslatable("a source's request cannot use a code table")
+        raise UntranslatableError("a source's request cannot use a code table")
     table, direction = str(mapping["target"]), mapping.get("direction") or "positive"
     if not re.fullmatch(r"\w[\w-]{0,99}", table) or direction not in ("positive", "reverse"):
-        raise Untranslatable("the mapping is not a table's id with a direction")
+        raise UntranslatableError("the mapping is not a table's id with a direction")
     columns = "a_value in `from` and b_value in `to`"
     if direction == "reverse":
         table, columns = f"{table}-reverse", "b_value in `from` and a_value in `to`"
     if not scope.project.has_code_table(table):
-        scope.report.supply(scope.place, f"The mapping table: codes/{table}.csv, with {columns}.")
+        scope.report.supply(
+            scope.location, f"The mapping table: codes/{table}.csv, with {columns}."
+        )
     scope.differs(
         "A value that a code table lacks blocks its job; Qeasy took the `*` row, or else sent the "
         "value unchanged. To keep that, add default= to `code`. An empty value stays empty."
@@ -118,7 +122,9 @@ def _default(value: Expr, node: Node, scope: Scope) -> Expr:
     if is_blank(default):
         return value
     if isinstance(default, str) and translate_text(default, scope).constant != default:
-        raise Untranslatable("whether Qeasy fills in a placeholder in a default is not published")
+        raise UntranslatableError(
+            "whether Qeasy fills in a placeholder in a default is not published"
+        )
     return value.or_else(constant(default))
 
 
@@ -140,7 +146,7 @@ def _parse(value: Expr, node: Node, scope: Scope) -> Expr:
             for newline in "\r\n":
                 text = text.pipe("replace", constant(newline), constant(""))
             return text.convert("fromjson")
-    raise Untranslatable("this parser has no counterpart; shape the field in a hook")
+    raise UntranslatableError("this parser has no counterpart; shape the field in a hook")
 
 
 def _under(value: Expr, *keys: Expr) -> Expr:
@@ -149,5 +155,5 @@ def _under(value: Expr, *keys: Expr) -> Expr:
 
 def _parameter(parser: Json, key: str) -> Expr:
     if not isinstance(parser.get(key), str) or not parser[key]:
-        raise Untranslatable(f"the parser has no `{key}`")
+        raise UntranslatableError(f"the parser has no `{key}`")
     return constant(parser[key])

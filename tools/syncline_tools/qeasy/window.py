@@ -7,7 +7,7 @@ for deleted. So neither end may be shifted or roll with the clock: each shift be
 import re
 from dataclasses import dataclass
 
-from syncline_tools.qeasy.report import Untranslatable
+from syncline_tools.qeasy.report import UntranslatableError
 
 
 @dataclass
@@ -25,7 +25,7 @@ class Window:
     def before_now(self, less: int, field_name: str, before: str) -> str:
         end = _which_end(field_name, before)
         if end is None and less:
-            raise Untranslatable(
+            raise UntranslatableError(
                 "it is not clear which end of the window this time is; "
                 "write LAST_SYNC_TIME for the start and CURRENT_TIME for the end"
             )

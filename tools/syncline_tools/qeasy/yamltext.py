@@ -1,4 +1,4 @@
-"""YAML with comments, which PyYAML cannot write."""
+"""Writes YAML with comments, which PyYAML cannot do."""
 
 import re
 import textwrap

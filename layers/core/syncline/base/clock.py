@@ -19,7 +19,7 @@ class Clock:
 
 @dataclass(frozen=True)
 class Deadline:
-    """When a run must stop working, so that it can still save its place."""
+    """The time at which a run must stop working, so that it can still save its checkpoint."""
 
     clock: Clock
     at: float = math.inf

@@ -2,7 +2,7 @@
 
 
 class SynclineError(Exception):
-    """A fault that is shown as its message, which names the cause and the next step."""
+    """An error that is shown as its message, which names the cause and the next step."""
 
     exit_status = 1
 
@@ -34,7 +34,7 @@ class UnknownOutcomeError(SynclineError):
 
 
 class RejectedError(SynclineError):
-    """A system understood the request and said no."""
+    """A system understood the request and refused it."""
 
 
 class LimitExceededError(SynclineError):
@@ -58,4 +58,4 @@ class HookError(SynclineError):
 
 
 class DeadlineExceededError(SynclineError):
-    """The next step would not end before the run's deadline, so it was not begun."""
+    """The next step would not end before the run's deadline, so it was not started."""

@@ -9,7 +9,7 @@ LOGGER = logging.getLogger("syncline")
 
 
 class Log:
-    """Writes scrubbed lines that carry its fields, as the record's attribute `fields`."""
+    """Writes log lines with secrets masked. Its fields go in the record's attribute `fields`."""
 
     def __init__(self, **fields: Json) -> None:
         self._fields = fields

@@ -16,7 +16,7 @@ _PREFIX = "_syncline_hooks_"
 
 
 def import_from(folder: Path, version: str, name: str) -> ModuleType:
-    """The module `name` in `folder`. Each `version` of a folder is imported once."""
+    """Imports the module `name` from `folder`. Each `version` of a folder is imported once."""
     if _Finder not in sys.meta_path:
         sys.meta_path.insert(0, _Finder)
     spec = ModuleSpec(_PREFIX + version, None)
@@ -64,7 +64,7 @@ class _Loader(SourceFileLoader):
 
 
 def _is_sibling(name: str, folder: Path) -> bool:
-    """Whether the folder has this module, and neither Python nor an installed package does."""
+    """Tells whether this module is in the folder, and not in Python or an installed package."""
     if not ((folder / f"{name}.py").is_file() or (folder / name).is_dir()):
         return False
     other = importlib.util.find_spec(name)

@@ -52,8 +52,8 @@ class HookLibrary:
                 f"hooks/{file} has no class {name}.{_hint(name, classes)} "
                 "The strategy must name the class exactly as the file spells it."
             )
-        if fault := _fault(classes[name]):
-            raise ConfigError(f"hooks/{file}: {name} {fault}")
+        if problem := _class_problem(classes[name]):
+            raise ConfigError(f"hooks/{file}: {name} {problem}")
         return classes[name]
 
     def digest(self, names: Iterable[str]) -> str:
@@ -109,7 +109,7 @@ def _hint(name: str, known: Iterable[str]) -> str:
     return f" Did you mean {nearest[0]}?" if nearest else ""
 
 
-def _fault(hook: type) -> str | None:
+def _class_problem(hook: type) -> str | None:
     """What would keep this class from working, and the fix."""
     if not (issubclass(hook, Hook) and issubclass(hook, tuple(POINTS.values()))):
         return f"must extend one of {', '.join(POINTS)}, imported from syncline.hooks."

@@ -1,4 +1,4 @@
-"""The five points at which a user's code runs, and what it is given at each."""
+"""The base classes of the five hook points, and the attributes that a hook gets at each."""
 
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -22,7 +22,7 @@ class Notes(Protocol):
 
 
 class Adapter(Protocol):
-    """A hook's way to the world outside it."""
+    """Lets a hook call its system, write log lines and notes, and defer work."""
 
     @property
     def data(self) -> Notes: ...
@@ -38,7 +38,7 @@ class Adapter(Protocol):
 
 
 class Hook:
-    """Made afresh for each use. Its attributes are plain, and it may reassign them."""
+    """The base of all hooks. Each use gets a new instance, which may reassign its attributes."""
 
     adapter: Adapter
     request: JsonObject

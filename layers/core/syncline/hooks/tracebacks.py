@@ -1,15 +1,15 @@
-"""Tracebacks that show a hook's author their own code."""
+"""Formats tracebacks so that they show only the hook's own code."""
 
 import traceback
 from collections.abc import Iterable
 from pathlib import Path
 
-_MACHINERY = (str(Path(__file__).parent), "<frozen importlib")
-_DEEPEST = 30
+_OUR_FILES = (str(Path(__file__).parent), "<frozen importlib")
+_MAX_FRAMES = 30
 
 
 def describe(error: BaseException) -> str:
-    """The error with its causes, as Python would print it."""
+    """Formats the error and its causes, as Python would print them."""
     report = traceback.TracebackException.from_exception(error)
     report.stack = own_frames(report.stack)
     return "".join(report.format()).rstrip()
@@ -19,6 +19,6 @@ def own_frames(frames: Iterable[traceback.FrameSummary]) -> traceback.StackSumma
     kept = [
         frame
         for frame in frames
-        if not frame.filename.startswith(_MACHINERY) and frame.name != "import_module"
+        if not frame.filename.startswith(_OUR_FILES) and frame.name != "import_module"
     ]
-    return traceback.StackSummary.from_list(kept[-_DEEPEST:])
+    return traceback.StackSummary.from_list(kept[-_MAX_FRAMES:])

@@ -1,4 +1,4 @@
-"""Sandboxed Jinja over JSON trees, in which nothing goes blank and no digit is lost."""
+"""Sandboxed Jinja over JSON trees. A missing field is an error, and numbers keep every digit."""
 
 from syncline.templating.renderer import Renderer
 from syncline.templating.values import OMIT, as_text

@@ -1,4 +1,4 @@
-"""The state of one rendering: its zone, and how much more work it may do."""
+"""Holds the time zone of the current rendering, and limits how many steps it may take."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,21 +9,21 @@ from datetime import tzinfo
 from syncline.base import limits
 from syncline.base.errors import LimitExceededError
 
-_CHARACTERS_A_STEP = 32
+_CHARACTERS_PER_STEP = 32
 
 
 @dataclass
-class _Work:
+class _Budget:
     zone: tzinfo
     steps_left: int
 
 
-_current: ContextVar[_Work] = ContextVar("rendering")
+_current: ContextVar[_Budget] = ContextVar("rendering")
 
 
 @contextmanager
 def rendering(zone: tzinfo) -> Iterator[None]:
-    token = _current.set(_Work(zone, limits.TEMPLATE_STEPS))
+    token = _current.set(_Budget(zone, limits.TEMPLATE_STEPS))
     try:
         yield
     finally:
@@ -34,8 +34,8 @@ def zone() -> tzinfo:
     return _current.get().zone
 
 
-def spend(steps: int) -> None:
-    """Called before the work is done, so that too much is refused without being tried."""
+def use_steps(steps: int) -> None:
+    """Takes steps from the budget. Call it before the work, so that too much is never tried."""
     work = _current.get(None)
     if work is None:
         return
@@ -47,5 +47,5 @@ def spend(steps: int) -> None:
         )
 
 
-def spend_on_text(characters: int) -> None:
-    spend(characters // _CHARACTERS_A_STEP)
+def use_steps_for_text(characters: int) -> None:
+    use_steps(characters // _CHARACTERS_PER_STEP)

@@ -1,4 +1,4 @@
-"""From a template's source to a function of its variables."""
+"""Compiles a template's source into a function of its variables."""
 
 from collections.abc import Callable
 from functools import lru_cache

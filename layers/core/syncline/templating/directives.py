@@ -1,4 +1,4 @@
-"""The keys that repeat or leave out part of a tree, and the paths that name its parts."""
+"""Checks the keys `$each`, `$as`, `$item` and `$if`, and names a part of a tree by its path."""
 
 from syncline.base.errors import TemplateError
 from syncline.base.exactjson import JsonObject

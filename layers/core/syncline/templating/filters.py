@@ -14,8 +14,8 @@ from syncline.base import exactjson
 from syncline.base.errors import TemplateError
 from syncline.templating import datetime_filters, mysql, text
 from syncline.templating.arithmetic import calculate, rounded, to_decimal
-from syncline.templating.budget import spend, spend_on_text
-from syncline.templating.values import OMIT, as_text, describe, given, plain
+from syncline.templating.budget import use_steps, use_steps_for_text
+from syncline.templating.values import OMIT, as_text, describe, require_defined, to_json
 
 Filter = Callable[..., Any]
 
@@ -23,27 +23,27 @@ _ON_TEXT = ("capitalize", "lower", "striptags", "title", "trim", "truncate", "up
 _ON_LISTS = ("batch", "dictsort", "groupby", "items", "list", "max", "min", "reverse", "sort")
 _PICKING = ("count", "first", "last", "length", "unique")
 # These may meet the gaps that `map(attribute=…)` leaves, in order to fill or drop them.
-_SIFTING = ("map", "reject", "rejectattr", "select", "selectattr")
-_ITEMS_A_STEP = 8
+_SELECTING = ("map", "reject", "rejectattr", "select", "selectattr")
+_ITEMS_PER_STEP = 8
 
 
-def _strict(function: Filter, sifts: bool = False) -> Filter:
-    """Refuses what is missing, lets `omit` through, counts the work, and never stays lazy."""
+def _strict(function: Filter, allows_missing: bool = False) -> Filter:
+    """Wraps a filter so that it refuses missing values, passes `omit` on and counts its steps."""
     at = 1 if hasattr(function, "jinja_pass_arg") else 0
 
     @wraps(function)
     def strict(*arguments: Any, **options: Any) -> Any:
         for argument in (*arguments, *options.values()):
-            given(argument)
+            require_defined(argument)
         value = arguments[at]
         if value is OMIT:
             return OMIT
         if isinstance(value, str):
-            spend_on_text(len(value))
+            use_steps_for_text(len(value))
         elif isinstance(value, list | tuple):
-            spend(len(value) // _ITEMS_A_STEP)
-            for item in () if sifts else value:
-                given(item)
+            use_steps(len(value) // _ITEMS_PER_STEP)
+            for item in () if allows_missing else value:
+                require_defined(item)
         result = function(*arguments, **options)
         return list(result) if isinstance(result, Iterator) else result
 
@@ -65,7 +65,7 @@ def _converter(function: Filter) -> Filter:
 
 
 def _number(function: Filter) -> Filter:
-    """As in Jinja, the first argument is the default."""
+    """Wraps a number filter. As in Jinja, its first argument is the default."""
     convert = _converter(function)
     return lambda value, *default, **options: convert(
         value, **dict(zip(["default"], default, strict=False)), **options
@@ -99,12 +99,12 @@ def _join(environment: Environment, rows: Any, d: Any = "", attribute: str | Non
 
 
 def _batch(rows: Any, size: int, fill_with: Any = None) -> Any:
-    spend(size)
+    use_steps(size)
     return _JINJA["batch"](rows, size, fill_with)
 
 
 def _fromjson(value: Any) -> Any:
-    """A system may give one field as JSON text in one reply, and as data in the next."""
+    """Parses JSON text. Other values pass, since a system may send a field in either form."""
     try:
         return exactjson.loads(value) if isinstance(value, str) else value
     except ValueError:
@@ -113,14 +113,14 @@ def _fromjson(value: Any) -> Any:
 
 def _urlencode(value: Any) -> str:
     if isinstance(value, dict):
-        return urlencode({key: as_text(inner) for key, inner in plain(value).items()})
+        return urlencode({key: as_text(inner) for key, inner in to_json(value).items()})
     return quote(as_text(value), safe="")
 
 
 def _test(function: Filter) -> Filter:
     @wraps(function)
     def test(*arguments: Any) -> Any:
-        return function(*map(given, arguments))
+        return function(*map(require_defined, arguments))
 
     return test
 
@@ -136,7 +136,7 @@ _OURS: dict[str, Filter] = {
     "round": rounded,
     "string": as_text,
     "sum": _sum,
-    "tojson": lambda value: exactjson.dumps(plain(value)).decode(),
+    "tojson": lambda value: exactjson.dumps(to_json(value)).decode(),
     "urlencode": _urlencode,
 }
 FILTERS: dict[str, Filter] = {
@@ -144,7 +144,7 @@ FILTERS: dict[str, Filter] = {
     "d": _JINJA["default"],
     **{name: _strict(_on_text(_JINJA[name])) for name in _ON_TEXT},
     **{name: _strict(_JINJA[name]) for name in _ON_LISTS + _PICKING},
-    **{name: _strict(_JINJA[name], sifts=True) for name in _SIFTING},
+    **{name: _strict(_JINJA[name], allows_missing=True) for name in _SELECTING},
     **{name: _strict(function) for name, function in _OURS.items()},
     "decimal": _number(to_decimal),
     "float": _number(to_decimal),

@@ -1,4 +1,4 @@
-"""What a tree of templates asks for, learned without rendering it."""
+"""Finds the variables, fields and functions that templates use, without rendering them."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -41,7 +41,7 @@ class Usage:
 def walk(
     tree: Json, path: KeyPath = (), scope: frozenset[str] = frozenset()
 ) -> Iterator[tuple[KeyPath, Json, frozenset[str]]]:
-    """Each node and key of a tree, with the names that an `$each` around it provides."""
+    """Yields each node and key of a tree, with the names that an `$each` around it provides."""
     yield path, tree, scope
     if isinstance(tree, list):
         for at, item in enumerate(tree):

@@ -18,7 +18,7 @@ from jinja2 import Undefined
 from syncline.base.errors import TemplateError
 from syncline.base.exactjson import Json
 from syncline.templating.arithmetic import to_decimal
-from syncline.templating.values import as_text, describe, given
+from syncline.templating.values import as_text, describe, require_defined
 
 Number: TypeAlias = Decimal | float
 
@@ -38,13 +38,13 @@ DATE_PARTS = {
 
 
 def or_else(value: Json, fallback: Json) -> Json:
-    """Unlike `default(…, true)`, this keeps 0 and false."""
+    """Replaces a missing or empty value. Unlike `default(…, true)`, it keeps 0 and false."""
     empty = isinstance(value, Undefined) or value is None or value in ("", [], {})
     return fallback if empty else value
 
 
 def loose_text(value: Json) -> str:
-    """As PHP writes a value: true is 1, false and null are empty, and 10.50 is 10.5."""
+    """Writes a value as PHP does: true is 1, false and null are empty, and 10.50 is 10.5."""
     value = or_else(value, "")
     if isinstance(value, dict | list):
         raise TemplateError(f"{describe(value)} stands where text is needed. Add |join or |tojson.")
@@ -54,7 +54,7 @@ def loose_text(value: Json) -> str:
 
 
 def literal(value: Json) -> Decimal:
-    """What stands in SQL without quotes: a number, true or false."""
+    """Reads a value that stands in SQL without quotes: a number, true or false."""
     word = as_text(value).lower()
     return Decimal(word == "true") if word in ("true", "false") else to_decimal(value)
 
@@ -72,7 +72,7 @@ def under(value: Json, *keys: str) -> Json:
 
 
 def passes(value: Json, sign: str, bound: Json) -> bool:
-    """PHP's comparison: as numbers where both sides look like one, otherwise as text."""
+    """Compares as PHP does: as numbers where both sides look like one, otherwise as text."""
     sides = [loose_text(value), loose_text(bound)]
     numeric = all(_NUMBER.fullmatch(side) for side in sides)
     if sign == "contains":
@@ -240,7 +240,9 @@ def _date_add(value: Json, count: Json, unit: str) -> str | None:
 
 
 def _null_in_null_out(function: Callable[..., Json]) -> Callable[..., Json]:
-    return lambda *values: None if any(given(v) is None for v in values) else function(*values)
+    return lambda *values: (
+        None if any(require_defined(v) is None for v in values) else function(*values)
+    )
 
 
 _SQL: dict[str, Callable[..., Json]] = {
@@ -275,7 +277,7 @@ FILTERS: dict[str, Callable[..., Json]] = {
     "boolean": boolean,
     "under": under,
     "passes": passes,
-    "required": given,
+    "required": require_defined,
     "sql_literal": literal,
     "sql_ifnull": lambda value, fallback: fallback if value is None else value,
     **{f"sql_{name}": _null_in_null_out(function) for name, function in _SQL.items()},

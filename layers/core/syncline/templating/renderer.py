@@ -1,4 +1,4 @@
-"""Fills in a tree of templates."""
+"""Renders a tree of templates."""
 
 from collections.abc import Iterator, Mapping
 from datetime import tzinfo
@@ -9,7 +9,7 @@ from jinja2 import TemplateRuntimeError, UndefinedError
 
 from syncline.base.errors import LimitExceededError, TemplateError
 from syncline.base.exactjson import Json, JsonObject
-from syncline.templating.budget import rendering, spend, spend_on_text
+from syncline.templating.budget import rendering, use_steps, use_steps_for_text
 from syncline.templating.compiler import Variables, compiled, is_template
 from syncline.templating.directives import (
     DIRECTIVES,
@@ -19,7 +19,7 @@ from syncline.templating.directives import (
     item_name,
 )
 from syncline.templating.sandbox import GLOBALS
-from syncline.templating.values import OMIT, as_text, describe, plain
+from syncline.templating.values import OMIT, as_text, describe, to_json
 
 # What Jinja and Python raise when a filter or an operator is given the wrong thing.
 _WRONG_USE = (
@@ -29,7 +29,7 @@ _WRONG_USE = (
 
 
 class Renderer:
-    """Never changes, so threads may share one. Times are written in `zone`."""
+    """Renders templates, with times in `zone`. It is immutable, so threads may share one."""
 
     def __init__(self, zone: tzinfo, variables: Mapping[str, Any] = MappingProxyType({})) -> None:
         self.zone = zone
@@ -39,19 +39,20 @@ class Renderer:
         return Renderer(self.zone, self._variables | variables)
 
     def render(self, tree: Json, /, **variables: Any) -> Json:
-        """Fresh JSON. Where the whole tree is left out, None."""
+        """Renders a tree as new JSON. Gives None if the whole tree is left out."""
         with rendering(self.zone):
             result = _render(tree, self._variables | variables, ())
         return None if result is OMIT else result
 
     def holds(self, template: str | bool, /, **variables: Any) -> bool:
+        """Tells whether a condition is true."""
         with rendering(self.zone):
             return _holds(template, self._variables | variables, ())
 
 
 def _render(node: Json, variables: Variables, path: KeyPath) -> Json:
     if isinstance(node, list | tuple):
-        spend(len(node))
+        use_steps(len(node))
         return [v for at, item in enumerate(node) for v in _items(item, variables, (*path, at))]
     if not isinstance(node, dict):
         return _evaluate(node, variables, path)
@@ -71,7 +72,7 @@ def _render(node: Json, variables: Variables, path: KeyPath) -> Json:
 
 
 def _object(node: JsonObject, variables: Variables, path: KeyPath) -> JsonObject:
-    spend(len(node))
+    use_steps(len(node))
     filled = {}
     for key, inner in node.items():
         value = _render(inner, variables, (*path, key))
@@ -81,7 +82,7 @@ def _object(node: JsonObject, variables: Variables, path: KeyPath) -> JsonObject
 
 
 def _items(node: Json, variables: Variables, path: KeyPath) -> Iterator[Json]:
-    """What a node adds to the list that it stands in: an `$each` adds all of its items."""
+    """Yields what a node adds to the list that contains it. An `$each` adds all its items."""
     value = _render(node, variables, path)
     while isinstance(node, dict) and "$each" not in node and "$item" in node:
         node = node["$item"]
@@ -96,7 +97,7 @@ def _each(node: JsonObject, variables: Variables, path: KeyPath) -> Json:
     if not isinstance(rows, list):
         fix = "Add |fromjson or |split" if rows else "Add |default([], true) if it may be empty"
         raise TemplateError(_at(path, f"$each needs a list, not {describe(rows)}. {fix}."))
-    spend(len(rows))
+    use_steps(len(rows))
     name = item_name(node)
     kept = [
         (at, row)
@@ -119,9 +120,9 @@ def _holds(template: Json, variables: Variables, path: KeyPath) -> bool:
 
 def _evaluate(leaf: Json, variables: Variables, path: KeyPath) -> Json:
     try:
-        value = plain(compiled(leaf)(variables) if is_template(leaf) else leaf)
+        value = to_json(compiled(leaf)(variables) if is_template(leaf) else leaf)
         if isinstance(value, str):
-            spend_on_text(len(value))
+            use_steps_for_text(len(value))
         return value
     except LimitExceededError as error:
         raise LimitExceededError(_at(path, error)) from None

@@ -14,15 +14,15 @@ from jinja2.utils import Namespace
 from syncline.base.errors import TemplateError
 from syncline.templating import text
 from syncline.templating.arithmetic import OPERATORS, calculate, is_numeric_text
-from syncline.templating.budget import spend, spend_on_text
+from syncline.templating.budget import use_steps, use_steps_for_text
 from syncline.templating.filters import FILTERS, TESTS
 from syncline.templating.syntax import ExactLexer
-from syncline.templating.values import OMIT, Missing, as_text, describe, given, plain
+from syncline.templating.values import OMIT, Missing, as_text, describe, require_defined, to_json
 
 
 def _range(*bounds: int) -> list[int]:
     numbers = range(*bounds)
-    spend((numbers.stop - numbers.start) // numbers.step)
+    use_steps((numbers.stop - numbers.start) // numbers.step)
     return list(numbers)
 
 
@@ -40,7 +40,7 @@ _OTHER_NAMES = {"prettyValue": "realValue", "realValue": "prettyValue"}
 
 def _field(owner: Any, key: Any, path: str) -> Any:
     """Only data: `record.items` is the field of that name, or it is missing."""
-    given(key)
+    require_defined(key)
     if isinstance(owner, Undefined) or owner is OMIT:
         return owner
     if isinstance(owner, Mapping):
@@ -56,7 +56,7 @@ def _field(owner: Any, key: Any, path: str) -> Any:
             return owner[key]
     elif _has_attributes(owner) and not str(key).startswith("_") and hasattr(owner, str(key)):
         return getattr(owner, key)
-    return _Absent(owner, key, path)
+    return _MissingField(owner, key, path)
 
 
 def _has_attributes(owner: Any) -> bool:
@@ -64,7 +64,7 @@ def _has_attributes(owner: Any) -> bool:
     return isinstance(owner, LoopContext | Namespace) or hasattr(type(owner), "grouper")
 
 
-class _Absent(Missing):
+class _MissingField(Missing):
     """Words its message only when that is needed: most absent fields meet a `default`."""
 
     __slots__ = ("_path",)
@@ -85,18 +85,18 @@ class _Absent(Missing):
 
 
 def _method(owner: Any, name: str) -> Callable[..., Any]:
-    if isinstance(given(owner), str):
+    if isinstance(require_defined(owner), str):
         return partial(text.call_method, owner, name)
     if isinstance(owner, dict) and name in ("get", "items", "keys", "values"):
         return partial(_call_on_object, owner, name)
     if isinstance(owner, list) and name in ("count", "index"):
-        return getattr(_sized(owner), name)  # type: ignore[no-any-return]
+        return getattr(_use_steps_for_size(owner), name)  # type: ignore[no-any-return]
     raise TemplateError(f"{name}() cannot be called on {describe(owner)}. Use a filter or a hook.")
 
 
 def _call_on_object(owner: dict[Any, Any], name: str, *arguments: Any) -> Any:
     result = getattr(owner, name)(*arguments)
-    return result if name == "get" else _sized(list(result))
+    return result if name == "get" else _use_steps_for_size(list(result))
 
 
 def _text(value: Any, name: str) -> str:
@@ -105,18 +105,18 @@ def _text(value: Any, name: str) -> str:
             f"{name} is {describe(value)}, which cannot stand inside text. "
             "Add |default('', true) to allow a blank."
         )
-    return _sized(as_text(value))  # type: ignore[no-any-return]
+    return _use_steps_for_size(as_text(value))  # type: ignore[no-any-return]
 
 
-def _sized(value: Any) -> Any:
-    (spend_on_text if isinstance(value, str) else spend)(len(value))
+def _use_steps_for_size(value: Any) -> Any:
+    (use_steps_for_text if isinstance(value, str) else use_steps)(len(value))
     return value
 
 
-def _turns(rows: Any) -> Any:
-    if isinstance(given(rows), str) or rows is None:
+def _loop_rows(rows: Any) -> Any:
+    if isinstance(require_defined(rows), str) or rows is None:
         raise TemplateError(f"for needs a list, not {describe(rows)}. Add |default([], true).")
-    return _sized(rows)
+    return _use_steps_for_size(rows)
 
 
 def _no_else(_: None) -> Missing:
@@ -130,12 +130,12 @@ def _at_run_time(step: Callable[..., Any]) -> Callable[..., Any]:
 
 _STEPS: dict[str, Callable[..., Any]] = {
     "field": _field,
-    "given": given,
+    "given": require_defined,
     "method": _method,
     "no else": _no_else,
-    "sized": _sized,
+    "sized": _use_steps_for_size,
     "text": _text,
-    "turns": _turns,
+    "turns": _loop_rows,
 }
 
 
@@ -162,9 +162,11 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         return calculate(operator, left, right)
 
     def call(self, context: Context, function: Any, /, *arguments: Any, **options: Any) -> Any:
-        spend(1)
-        named = {k: plain(v) for k, v in options.items() if k not in ("_loop_vars", "_block_vars")}
-        values = [tuple(plain(a)) if isinstance(a, tuple) else plain(a) for a in arguments]
+        use_steps(1)
+        named = {
+            k: to_json(v) for k, v in options.items() if k not in ("_loop_vars", "_block_vars")
+        }
+        values = [tuple(to_json(a)) if isinstance(a, tuple) else to_json(a) for a in arguments]
         return function(*values, **named)
 
 

@@ -1,4 +1,4 @@
-"""Rewrites Jinja's syntax tree, so that each step that could go blank passes through a check."""
+"""Rewrites Jinja's syntax tree, so that no missing value can silently become empty text."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -28,7 +28,7 @@ class ExactLexer(Lexer):
 
 
 def whole_value(tree: nodes.Template) -> nodes.Expr | None:
-    """The expression of a template that is one `{{ … }}`, less a YAML block's last newline."""
+    """Gives the expression of a template that is one `{{ … }}`, and otherwise None."""
     match tree.body:
         case [nodes.Output(nodes=[only] | [only, nodes.TemplateData(data="\n")])]:
             return None if isinstance(only, nodes.TemplateData) else only
@@ -36,7 +36,7 @@ def whole_value(tree: nodes.Template) -> nodes.Expr | None:
 
 
 def spelling(node: nodes.Node | None) -> str:
-    """An expression as an error message names it."""
+    """Writes an expression as an error message names it."""
     match node:
         case nodes.Name():
             return node.name
@@ -54,7 +54,7 @@ def spelling(node: nodes.Node | None) -> str:
 
 
 class Guard(NodeTransformer):
-    """The steps named here are the sandbox's own filters."""
+    """Wraps each risky operation in one of the sandbox's checking filters."""
 
     def generic_visit(self, node: nodes.Node, *arguments: Any, **options: Any) -> nodes.Node:
         if isinstance(node, nodes.Stmt) and not isinstance(node, _STATEMENTS):

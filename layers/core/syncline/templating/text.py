@@ -6,8 +6,8 @@ from typing import Any
 
 from syncline.base.errors import TemplateError
 from syncline.templating.arithmetic import rounded, to_decimal
-from syncline.templating.budget import spend, spend_on_text
-from syncline.templating.values import as_text, describe, plain
+from syncline.templating.budget import use_steps, use_steps_for_text
+from syncline.templating.values import as_text, describe, to_json
 
 _PLACEHOLDER = re.compile(r"%([-+0]*)(\d*)(?:\.(\d+))?(.?)")
 _PADDING = {"zfill", "ljust", "rjust", "center"}
@@ -20,20 +20,20 @@ _METHODS = _PADDING | {
 
 def join(parts: Iterable[Any], separator: Any = "") -> str:
     texts, glue = [as_text(part) for part in parts], as_text(separator)
-    spend_on_text(sum(map(len, texts)) + len(glue) * len(texts))
+    use_steps_for_text(sum(map(len, texts)) + len(glue) * len(texts))
     return glue.join(texts)
 
 
 def replace(value: Any, old: Any, new: Any, count: int = -1) -> str:
     text, old, new = as_text(value), as_text(old), as_text(new)
-    spend_on_text(len(text) + text.count(old) * len(new))
+    use_steps_for_text(len(text) + text.count(old) * len(new))
     return text.replace(old, new, count)
 
 
 def split(value: Any, separator: str | None = ",", limit: int = -1) -> list[str]:
     text = as_text(value)
     parts = text.split(separator, limit) if text else []
-    spend(len(parts))
+    use_steps(len(parts))
     return parts
 
 
@@ -42,7 +42,7 @@ def center(value: Any, width: int = 80) -> Any:
 
 
 def printf(pattern: Any, *values: Any) -> str:
-    """Python's own `%` goes through floats, and writes null as None."""
+    """Formats like `%`. Python's own would go through floats, and write null as None."""
     left = list(values)
 
     def fill(match: re.Match[str]) -> str:
@@ -51,7 +51,7 @@ def printf(pattern: Any, *values: Any) -> str:
             return "%"
         if kind not in ("s", "d", "f") or not left:
             raise TemplateError(f"{match[0]} cannot be filled. Give one value for each %s, %d, %f.")
-        spend_on_text(int(width or 0))
+        use_steps_for_text(int(width or 0))
         value = left.pop(0)
         if kind == "s":
             text = as_text(value)[: int(precision) if precision else None]
@@ -71,8 +71,8 @@ def call_method(text: str, name: str, *arguments: Any, **options: Any) -> Any:
     if name == "replace":
         return replace(text, *arguments, **options)
     if name == "join":
-        return join(plain(*arguments), text)
+        return join(to_json(*arguments), text)
     if name not in _METHODS:
         raise TemplateError(f"Text has no method {name}(). Use a filter, such as |format.")
-    spend_on_text(len(text) + (arguments[0] if name in _PADDING and arguments else 0))
+    use_steps_for_text(len(text) + (arguments[0] if name in _PADDING and arguments else 0))
     return getattr(text, name)(*arguments, **options)

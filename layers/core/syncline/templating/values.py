@@ -9,7 +9,7 @@ from jinja2 import StrictUndefined, Undefined
 from syncline.base import exactjson, limits
 from syncline.base.errors import LimitExceededError, TemplateError
 from syncline.base.exactjson import Json
-from syncline.templating.budget import spend
+from syncline.templating.budget import use_steps
 
 
 class Missing(StrictUndefined):
@@ -29,14 +29,14 @@ class _Omit:
 OMIT = _Omit()
 
 
-def given(value: Any) -> Any:
+def require_defined(value: Any) -> Any:
     if isinstance(value, Undefined):
         value._fail_with_undefined_error()
     return value
 
 
-def plain(value: Any) -> Json:
-    """A fresh JSON copy, without the keys and items that are `omit`."""
+def to_json(value: Any) -> Json:
+    """Copies a value as JSON, without the keys and items that are `omit`."""
     if value is None or value is OMIT or isinstance(value, int | Decimal):
         return value
     if isinstance(value, str):
@@ -44,30 +44,30 @@ def plain(value: Any) -> Json:
     if isinstance(value, float):
         return Decimal(repr(value))
     if isinstance(value, dict):
-        spend(len(value))
-        return {as_text(key): plain(inner) for key, inner in value.items() if inner is not OMIT}
-    if isinstance(given(value), list | tuple | Iterator | MappingView):
+        use_steps(len(value))
+        return {as_text(key): to_json(inner) for key, inner in value.items() if inner is not OMIT}
+    if isinstance(require_defined(value), list | tuple | Iterator | MappingView):
         items = list(value)
-        spend(len(items))
-        return [plain(item) for item in items if item is not OMIT]
+        use_steps(len(items))
+        return [to_json(item) for item in items if item is not OMIT]
     raise TemplateError("The result is not data. Name a field of it, or call it with (…).")
 
 
 def as_text(value: Any) -> str:
-    """How a value is written in text or a URL. Null has no such form."""
+    """Writes a value as it appears in text or in a URL. Null is an error."""
     if isinstance(value, str):
         return value
     if value is None or value is OMIT:
         raise TemplateError(
             f"{describe(value)} cannot be written as text. Add |default('', true) to allow a blank."
         )
-    value = plain(value)
+    value = to_json(value)
     if isinstance(value, Decimal):
-        return format(bounded(value), "f")
+        return format(check_digits(value), "f")
     return exactjson.dumps(value).decode()
 
 
-def bounded(number: Decimal) -> Decimal:
+def check_digits(number: Decimal) -> Decimal:
     if abs(number.adjusted()) >= limits.NUMBER_DIGITS:
         raise too_many_digits()
     return number
@@ -80,7 +80,7 @@ def too_many_digits() -> LimitExceededError:
 
 
 def describe(value: Any) -> str:
-    """A value as an error message names it."""
+    """Names a value for an error message."""
     if value is None:
         return "null"
     if isinstance(value, str):

@@ -1,4 +1,4 @@
-"""`omissionRemedy`, a second schedule with a wider window, as `reconcile`."""
+"""Translates `omissionRemedy`, a second schedule with a wider window, into `reconcile`."""
 
 from dataclasses import replace
 
@@ -6,44 +6,44 @@ from syncline.base.exactjson import Json, JsonObject
 from syncline.config.timing import valid_cron
 from syncline_tools.qeasy.fields import Fields
 from syncline_tools.qeasy.metadata import Metadata, Node, is_blank, nodes
-from syncline_tools.qeasy.report import Report
+from syncline_tools.qeasy.report import ImportReport
 from syncline_tools.qeasy.scope import Scope
 from syncline_tools.qeasy.window import Window
 
 
 def translate_remedy(side: Metadata, scope: Scope) -> Json:
-    remedy, place, report = (
+    remedy, location, report = (
         side.raw.get("omissionRemedy"),
-        side.place / "omissionRemedy",
+        side.location / "omissionRemedy",
         scope.report,
     )
     if is_blank(remedy):
         return None
     if not isinstance(remedy, dict):
-        return report.marker(place, "it is not a `crontab` with a `takeOverRequest`")
+        return report.marker(location, "it is not a `crontab` with a `takeOverRequest`")
     spec: JsonObject = {}
     try:
         spec["schedule"] = valid_cron(str(remedy.get("crontab")))
     except ValueError:
-        spec |= report.marker_key(place / "crontab", "it is not a five-field cron expression")
+        spec |= report.marker_key(location / "crontab", "it is not a five-field cron expression")
     for key, value in remedy.items():
         if key not in ("crontab", "takeOverRequest") and not is_blank(value):
-            spec |= report.marker_key(place / key, "a reconcile reads the source as a pull does")
+            spec |= report.marker_key(location / key, "a reconcile reads the source as a pull does")
     usual = {node.name: node for node in side.nodes("request", "otherRequest")}
     wider = Window()
-    for node in nodes(remedy.get("takeOverRequest"), place / "takeOverRequest"):
+    for node in nodes(remedy.get("takeOverRequest"), location / "takeOverRequest"):
         if _shape(node, scope, wider) != _shape(usual.get(node.name), scope, Window()):
             reason = "a reconcile repeats the pull's request, and may only widen its window"
-            spec |= report.marker_key(node.place / "value", reason)
+            spec |= report.marker_key(node.location / "value", reason)
     if wider.rolls:
         spec["since"] = duration(wider.overlap)
-    report.differs(place, "The reconcile also marks records that are gone as deleted.")
+    report.differs(location, "The reconcile also marks records that are gone as deleted.")
     return spec
 
 
 def _shape(node: Node | None, scope: Scope, window: Window) -> str:
     """A field with its times brought to the window's ends, to compare with another."""
-    aside = replace(scope, window=window, report=Report(scope.report.path))
+    aside = replace(scope, window=window, report=ImportReport(scope.report.path))
     return "".join(str(node and Fields(aside).value(node)).split())
 
 
