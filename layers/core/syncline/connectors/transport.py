@@ -24,7 +24,7 @@ from syncline.connectors.base import ConnectorContext
 from syncline.connectors.connection_pool import ConnectionPool, NoReply, Response
 from syncline.connectors.rate_limit import LONGEST_HOLD, RateLimiter
 from syncline.connectors.routes import Call
-from syncline.domain.sending import Outcome, Verdict
+from syncline.domain.sending import BeforeSend, Outcome, Verdict
 
 __all__ = ["Call", "Response", "RetryReason", "Transport"]
 
@@ -113,14 +113,16 @@ class Transport:
             self._link.log.warning("Trying a read again.", connection=self.name, cause=cause)
             self._link.deadline.sleep(wait)
 
-    def write(self, call: Call, *, needs_json: bool = True) -> Outcome:
+    def write(
+        self, call: Call, before_send: BeforeSend = None, *, needs_json: bool = True
+    ) -> Outcome:
         """Make a call once. `SUCCESS` means only HTTP 2xx: the connector judges `response`.
 
         Raises `TransientError`, `ThrottledError` or `DeadlineExceededError` only where nothing can
         have changed.
         """
         try:
-            response = self._send(call, writes=True)
+            response = self._send(call, writes=True, before_send=before_send)
         except NoReply as failure:
             if not failure.sent:
                 raise self._unavailable(call, str(failure)) from None
@@ -218,20 +220,30 @@ class Transport:
             call = replace(call, path=self.own_url(response.headers["Location"], call), query={})
         return response
 
-    def _send(self, call: Call, *, writes: bool) -> Response:
+    def _send(self, call: Call, *, writes: bool, before_send: BeforeSend = None) -> Response:
         """Make one attempt with credentials. It is repeated only if its token is rejected."""
 
         def attempt(token: str) -> Response:
-            return self._exchange(call, partial(self._auth.apply, token=token), writes=writes)
+            sign = partial(self._auth.apply, token=token)
+            return self._exchange(call, sign, writes=writes, before_send=before_send)
 
         return self._tokens.call(attempt, self._send_login) if self._tokens else attempt("")
 
     def _send_login(self, call: Call) -> Response:
         return self._read(call, lambda step: self._exchange(step, lambda same: same, writes=False))
 
-    def _exchange(self, call: Call, sign: Callable[[Call], Call], *, writes: bool) -> Response:
+    def _exchange(
+        self,
+        call: Call,
+        sign: Callable[[Call], Call],
+        *,
+        writes: bool,
+        before_send: BeforeSend = None,
+    ) -> Response:
         deadline = self._link.deadline
         self._pacer.wait()
+        if before_send:
+            before_send()
         deadline.check(self._timeout * _FAIR_SHARE if writes else 0)
         call = sign(call)  # After the wait, since a signature may hold the time.
         content, headers = None, {**self._headers, **call.headers}

@@ -1,9 +1,14 @@
-"""What a sender and a target say to each other."""
+"""The document that deliver gives to a target, and the outcome that the target returns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import TypeAlias
 
 from syncline.base.exactjson import Json, JsonObject
+
+# Called right before a write leaves, after any wait for the rate limit or a login.
+BeforeSend: TypeAlias = Callable[[], None] | None
 
 
 @dataclass(frozen=True)
@@ -14,6 +19,8 @@ class Document:
     request: JsonObject
     record: Json  # the mirrored data as it is now
     receipt: str | None = None
+    # Pass it to `Transport.write`, so that `settle` counts from the moment of the real send.
+    before_send: BeforeSend = None
 
 
 class Verdict(StrEnum):

@@ -1,7 +1,6 @@
-"""A run may wait long, or freeze, between deciding on a call and making it."""
+"""Renews a run's leases before each call to a system, and stops a run that has lost one."""
 
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,41 +11,29 @@ from syncline.store.leases import Lease
 
 @dataclass(frozen=True)
 class LeaseGuard(Deadline):
-    """A deadline that also asks whether the run may still act.
+    """A deadline whose `check` also keeps the run's leases.
 
-    `check` is the last step before every call to a system, after the pacing and the login.
+    A run may wait or freeze between deciding on a call and making it. So `check` is the last step
+    before every call, after the rate limit and the login.
     """
 
     _leases: list[Lease[Any]] = field(default_factory=list)
-    _thread: threading.local = field(default_factory=threading.local)
 
     def check(self, needed: float = 0) -> None:
         for lease in self._leases:
             lease.keep()
-        if last_look := getattr(self._thread, "last_look", None):
-            last_look()
         super().check(needed)
 
     def confirm(self) -> None:
-        """Raises `LeaseLostError` unless the store itself shows that no other run has taken
-        over.
-        """
+        """Ask the store whether the leases are still ours. Raises `LeaseLostError` if not."""
         for lease in self._leases:
             lease.renew()
 
     @contextmanager
     def under(self, lease: Lease[Any]) -> Iterator[None]:
+        """Guard this lease until the block ends."""
         self._leases.append(lease)
         try:
             yield
         finally:
             self._leases.remove(lease)
-
-    @contextmanager
-    def before_each_call(self, last_look: Callable[[], None]) -> Iterator[None]:
-        """For the calls of this thread alone."""
-        self._thread.last_look = last_look
-        try:
-            yield
-        finally:
-            self._thread.last_look = None

@@ -89,7 +89,9 @@ class HttpTarget(Target):
         self, spec: CallSpec, document: Document, default: JsonObject, *, creates: bool = False
     ) -> Outcome:
         call = self._render(spec, document, default)
-        outcome = self._client.write(call, needs_json=self._spec.success is not True)
+        outcome = self._client.write(
+            call, document.before_send, needs_json=self._spec.success is not True
+        )
         if outcome.status == 204 and not creates:  # says that it is done, and has no body to judge
             return Outcome(Verdict.SUCCESS, receipt=document.receipt, status=204)
         if not outcome.ok:

@@ -8,7 +8,7 @@ from syncline.connectors.base import ConnectorContext
 from syncline.connectors.kingdee.auth import KingdeeAuth, login_refused, service_path
 from syncline.connectors.kingdee.replies import MsgCode, ReadFailed, code_in, failure_in, judged
 from syncline.connectors.transport import Call, Response, RetryReason, Transport
-from syncline.domain.sending import Outcome
+from syncline.domain.sending import BeforeSend, Outcome
 
 
 class Client:
@@ -33,8 +33,10 @@ class Client:
             )
         return response.body
 
-    def write(self, operation: str, arguments: JsonObject) -> Outcome:
-        outcome = self.transport.write(_call(operation, arguments))
+    def write(
+        self, operation: str, arguments: JsonObject, before_send: BeforeSend = None
+    ) -> Outcome:
+        outcome = self.transport.write(_call(operation, arguments), before_send)
         if not outcome.ok:
             return outcome
         self._check_licence(outcome.response)

@@ -7,7 +7,7 @@ from syncline.base.errors import RejectedError, TransientError
 from syncline.base.exactjson import Json, JsonObject, as_key
 from syncline.connectors.kingdee.client import Client
 from syncline.connectors.kingdee.replies import MsgCode, ReadFailed, failure_in, unwrapped
-from syncline.domain.sending import Outcome, Verdict
+from syncline.domain.sending import BeforeSend, Outcome, Verdict
 
 MOST_ROWS = 2000
 STATUS = "FDocumentStatus"
@@ -85,12 +85,12 @@ class Form:
         row = self.by_id(record_id, STATUS)
         return str(row[STATUS]) if row else None
 
-    def operate(self, operation: str, data: JsonObject) -> Outcome:
+    def operate(self, operation: str, data: JsonObject, before_send: BeforeSend = None) -> Outcome:
         """Do something that may change a document."""
         if known := _SPELLINGS.get(operation.lower()):
-            return self._client.write(known, {"formid": self.name, "data": data})
+            return self._client.write(known, {"formid": self.name, "data": data}, before_send)
         arguments = {"formid": self.name, "opNumber": operation, "data": data}
-        return self._client.write("ExcuteOperation", arguments)
+        return self._client.write("ExcuteOperation", arguments, before_send)
 
     def invoke(self, api: str, params: Json) -> Json:
         data = {} if params is None else params

@@ -75,7 +75,7 @@ class KingdeeTarget(Target):
         )
         if not (value_of(data, "Ids") or value_of(data, "Numbers")):
             data = without(data, "Ids") | {"Ids": receipt}
-        outcome = self._form.operate(call.api, data)
+        outcome = self._form.operate(call.api, data, document.before_send)
         if outcome.ok or (outcome.verdict is Verdict.REFUSED and self._is_in(receipt, (None,))):
             return replace(outcome, verdict=Verdict.SUCCESS, error=None, receipt=receipt)
         return outcome
@@ -132,7 +132,7 @@ class KingdeeTarget(Target):
         options = self._renderer.render(self._spec.options, record=document.record)
         defaults = without({"IsVerifyBaseDataField": True}, *options)
         data = defaults | without(options, *fixed, "Model") | fixed | {"Model": model}
-        outcome = self._form.operate("Save", data)
+        outcome = self._form.operate("Save", data, document.before_send)
         if not outcome.ok:
             return outcome
         return replace(self.judge(outcome.response, document), status=outcome.status)

@@ -7,7 +7,7 @@ from syncline.connectors.qiqiao import envelope
 from syncline.connectors.qiqiao.auth import QiqiaoAuth
 from syncline.connectors.routes import Route
 from syncline.connectors.transport import Call, Response, Transport
-from syncline.domain.sending import Outcome
+from syncline.domain.sending import BeforeSend, Outcome
 from syncline.templating import as_text
 
 # Some gateways answer 403 to any client that does not look like a browser.
@@ -37,9 +37,9 @@ class Client:
         self.transport.check_access(response)
         return response
 
-    def write(self, call: Call) -> Outcome:
+    def write(self, call: Call, before_send: BeforeSend = None) -> Outcome:
         """A success means only HTTP 2xx: the caller still has to check the reply's code."""
-        return self.transport.write(call)
+        return self.transport.write(call, before_send)
 
     def invoke(self, api: str, params: Json, defaults: JsonObject) -> Json:
         """`defaults` fill the placeholders that `params` do not."""

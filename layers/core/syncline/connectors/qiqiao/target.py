@@ -13,7 +13,7 @@ from syncline.connectors.qiqiao.client import Client, parse_api
 from syncline.connectors.qiqiao.form import Form, id_of
 from syncline.connectors.routes import segment
 from syncline.connectors.transport import Call
-from syncline.domain.sending import Document, Outcome, Verdict
+from syncline.domain.sending import BeforeSend, Document, Outcome, Verdict
 from syncline.templating import Renderer
 
 
@@ -57,7 +57,9 @@ class QiqiaoTarget(Target):
         if self._spec.id:
             return self.update(document)
         record_id = self.key(document)
-        outcome = writes.create(self._form, record_id, self._split(document.request)[0])
+        outcome = writes.create(
+            self._form, record_id, self._split(document.request)[0], document.before_send
+        )
         if outcome.ok and outcome.receipt != record_id:
             halt = (
                 f"Qiqiao saved the record as {outcome.receipt}, not under the id that was sent. "
@@ -69,7 +71,7 @@ class QiqiaoTarget(Target):
     def update(self, document: Document) -> Outcome:
         # A write-back goes to the record that `id` names now, which `resend` may have changed.
         record_id = self.key(document) if self._spec.id else self._record_id(document)
-        return self._update(record_id, self._split(document.request)[0])
+        return self._update(record_id, self._split(document.request)[0], document.before_send)
 
     def delete(self, document: Document) -> Outcome:
         assert self._spec.on_delete, "only a strategy with on_delete deletes"
@@ -84,8 +86,10 @@ class QiqiaoTarget(Target):
         if found.receipt is None:
             return replace(found, receipt=record_id) if found.ok else found
         if route.method != "DELETE" and path == self._form.path:
-            return self._update(record_id, self._split(route.rest(params))[0])
-        return writes.send(self._form, route.call(path, route.rest(params)), record_id)
+            return self._update(record_id, self._split(route.rest(params))[0], document.before_send)
+        return writes.send(
+            self._form, route.call(path, route.rest(params)), record_id, document.before_send
+        )
 
     def judge(self, response: Json, document: Document) -> Outcome:
         return writes.judge(response, document.receipt)
@@ -124,9 +128,9 @@ class QiqiaoTarget(Target):
     def _record_id(self, document: Document) -> str:
         return document.receipt or self.key(document)
 
-    def _update(self, record_id: str, body: JsonObject) -> Outcome:
+    def _update(self, record_id: str, body: JsonObject, before_send: BeforeSend) -> Outcome:
         try:
-            return writes.update(self._form, record_id, body)
+            return writes.update(self._form, record_id, body, before_send)
         except RejectedError as error:
             return _refused(error)
 

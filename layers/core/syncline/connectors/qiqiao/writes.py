@@ -9,7 +9,7 @@ from syncline.base.exactjson import Json, JsonObject
 from syncline.connectors.qiqiao import envelope
 from syncline.connectors.qiqiao.form import Form, edits_of, id_of
 from syncline.connectors.transport import Call
-from syncline.domain.sending import Outcome, Verdict
+from syncline.domain.sending import BeforeSend, Outcome, Verdict
 
 _VERSION_TRIES = 4
 _EMPTY: tuple[Json, ...] = (None, "", [])
@@ -46,19 +46,21 @@ def judge(response: Json, receipt: str | None = None, status: int | None = None)
     return Outcome(Verdict.SUCCESS, response, receipt, status=status, version=version)
 
 
-def send(form: Form, call: Call, receipt: str | None = None) -> Outcome:
-    outcome = form.client.write(call)
+def send(
+    form: Form, call: Call, receipt: str | None = None, before_send: BeforeSend = None
+) -> Outcome:
+    outcome = form.client.write(call, before_send)
     if envelope.code_of(outcome.response) == envelope.NO_SUCH_FORM:
         error = f"{envelope.words_of(outcome.response)}. {form.advice}"
         return Outcome(Verdict.REFUSED, outcome.response, error=error, status=outcome.status)
     return judge(outcome.response, receipt, outcome.status) if outcome.ok else outcome
 
 
-def create(form: Form, record_id: str, body: JsonObject) -> Outcome:
-    return send(form, Call("POST", form.path, json=body | {"id": record_id}))
+def create(form: Form, record_id: str, body: JsonObject, before_send: BeforeSend = None) -> Outcome:
+    return send(form, Call("POST", form.path, json=body | {"id": record_id}), None, before_send)
 
 
-def update(form: Form, record_id: str, body: JsonObject) -> Outcome:
+def update(form: Form, record_id: str, body: JsonObject, before_send: BeforeSend = None) -> Outcome:
     """Write over the record's current version, and again if somebody else got there first."""
     record = form.record(record_id)
     for _ in range(_VERSION_TRIES):
@@ -70,7 +72,7 @@ def update(form: Form, record_id: str, body: JsonObject) -> Outcome:
             return as_it_stands(record)
         version = record.get("version")
         call = Call("PUT", form.path, json=body | {"id": record_id, "version": version})
-        outcome = send(form, call, record_id)
+        outcome = send(form, call, record_id, before_send)
         if outcome.ok:
             return replace(outcome, version=outcome.version or edits_of(record, more=1))
         if outcome.verdict is not Verdict.REFUSED:

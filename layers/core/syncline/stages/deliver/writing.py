@@ -170,8 +170,8 @@ class Write:
             self._action, write
         )
         try:
-            with self._run.deadline.before_each_call(self._keep_mark):
-                outcome = write(delivery.document(self._sent.request))
+            document = delivery.document(self._sent.request)
+            outcome = write(replace(document, before_send=self._keep_mark))
         except (TransientError, DeadlineExceededError, TemplateError):
             delivery.change(lambda job: state_machine.not_sent(job, delivery.now()))
             raise
