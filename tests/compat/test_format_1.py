@@ -87,6 +87,7 @@ def world(tmp_path):
         world.secrets |= FACTS["secrets"]
         restore_storage(world)
         restore_systems(world)
+        world.parallel = False
         runtime = world.runtime()
         world.runtime = lambda: runtime  # The files do not change, so read them once.
         yield world

@@ -20,7 +20,7 @@ from moto.dynamodb.models.dynamo_type import DynamoType
 from moto.dynamodb.responses import DynamoHandler
 
 from syncline.base.clock import Clock
-from syncline_tools.aws.limits import ConnectionPool, Guard, Violation
+from syncline_tools.aws.limits import Guard, Violation, WireJson
 from syncline_tools.aws.meter import Meter
 from syncline_tools.fakes.server import FakeServer, Request, Response
 
@@ -46,21 +46,21 @@ def operation_of(request: Request) -> str:
     return request.headers.get("x-amz-target", request.method).rpartition(".")[2]
 
 
-def with_bytes(content: bytes | str) -> ConnectionPool:
+def with_bytes(content: bytes | str) -> WireJson:
     """DynamoDB's JSON, with its binary values decoded."""
 
-    def decoded(value: ConnectionPool) -> ConnectionPool:
+    def decoded(value: WireJson) -> WireJson:
         if isinstance(value.get("B"), str):
             return {"B": base64.b64decode(value["B"])}
         if isinstance(value.get("BS"), list):
             return {"BS": [base64.b64decode(member) for member in value["BS"]]}
         return value
 
-    body: ConnectionPool = json.loads(content, object_hook=decoded)
+    body: WireJson = json.loads(content, object_hook=decoded)
     return body
 
 
-def as_wire(body: ConnectionPool) -> bytes:
+def as_wire(body: WireJson) -> bytes:
     def plain(value: Any) -> Any:
         return base64.b64encode(value).decode() if isinstance(value, bytes) else value.to_json()
 
@@ -117,7 +117,7 @@ class EmbeddedAws(FakeServer):
         kept = {k: str(v) for k, v in reply_headers.items() if k.lower() != "content-length"}
         return Response(status, body.encode() if isinstance(body, str) else body or b"", kept)
 
-    def _serve(self, operation: str, body: ConnectionPool) -> ConnectionPool:
+    def _serve(self, operation: str, body: WireJson) -> WireJson:
         backend = _backend()
         current = backend.tables
         if operation in READS:
@@ -132,16 +132,14 @@ class EmbeddedAws(FakeServer):
         finally:
             backend.tables = current
 
-    def _in_part(
-        self, operation: str, body: ConnectionPool, how_many: Callable[[int], int]
-    ) -> ConnectionPool:
+    def _in_part(self, operation: str, body: WireJson, how_many: Callable[[int], int]) -> WireJson:
         ((table, asked),) = body["RequestItems"].items()
         writing = isinstance(asked, list)
         items = asked if writing else asked["Keys"]
         # DynamoDB does at least one item, or fails the whole call.
         done = max(len(items) - how_many(len(items)), 1)
 
-        def part(some: list[Any]) -> ConnectionPool:
+        def part(some: list[Any]) -> WireJson:
             return {table: some if writing else asked | {"Keys": some}} if some else {}
 
         reply = self._serve(operation, body | {"RequestItems": part(items[:done])})
@@ -161,7 +159,7 @@ def _keys_of(name: str) -> list[dict[str, str]]:
     return [{key["AttributeName"]: kinds[key["AttributeName"]] for key in s} for s in schemas]
 
 
-def _on_items(operation: str, body: ConnectionPool) -> ConnectionPool:
+def _on_items(operation: str, body: WireJson) -> WireJson:
     """Straight to moto's handler, since its HTTP layer would take two thirds of the time."""
     handler = DynamoHandler()
     handler.current_account, handler.region = DEFAULT_ACCOUNT_ID, REGION
@@ -173,12 +171,12 @@ def _on_items(operation: str, body: ConnectionPool) -> ConnectionPool:
         reply = json.loads(error.description)
     except ServiceException as error:
         reply = {"__type": error.code, "message": error.message}
-    plain: ConnectionPool = json.loads(as_wire({k: v for k, v in reply.items() if v is not None}))
+    plain: WireJson = json.loads(as_wire({k: v for k, v in reply.items() if v is not None}))
     return plain
 
 
 @contextmanager
-def _narrowed(body: ConnectionPool) -> Iterator[None]:
+def _narrowed(body: WireJson) -> Iterator[None]:
     """moto sorts a whole table for each query, so show it only the partitions that are named."""
     table = _backend().tables.get(body["TableName"]) if "KeyConditionExpression" in body else None
     if table is None or table.global_indexes:
@@ -192,6 +190,6 @@ def _narrowed(body: ConnectionPool) -> Iterator[None]:
         table.items = whole
 
 
-def _response(reply: ConnectionPool) -> Response:
+def _response(reply: WireJson) -> Response:
     headers = {"Content-Type": "application/x-amz-json-1.0"}
     return Response(400 if "__type" in reply else 200, as_wire(reply), headers)

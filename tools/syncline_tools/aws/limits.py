@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from decimal import Decimal
 from typing import Any, TypeAlias
 
-ConnectionPool: TypeAlias = dict[str, Any]
+WireJson: TypeAlias = dict[str, Any]
 # Gives the key attributes of a table, then those of each of its indexes, each with its type.
 KeysOf: TypeAlias = Callable[[str], list[dict[str, str]]]
 
@@ -28,17 +28,17 @@ class Violation(Exception):
         self.code = code
 
 
-def item_size(item: ConnectionPool) -> int:
+def item_size(item: WireJson) -> int:
     """In bytes, as DynamoDB counts them for its limit and for its bill."""
     return sum(len(name.encode()) + _size(value) for name, value in item.items())
 
 
-def key_of(item: ConnectionPool, keys: list[dict[str, str]]) -> ConnectionPool:
+def key_of(item: WireJson, keys: list[dict[str, str]]) -> WireJson:
     """All of the item, where its table is not known."""
     return {name: item[name] for name in keys[0] if name in item} if keys else item
 
 
-def writes_in(operation: str, body: ConnectionPool) -> Iterator[tuple[str, ConnectionPool]]:
+def writes_in(operation: str, body: WireJson) -> Iterator[tuple[str, WireJson]]:
     """Each write of a request, with its table. A write has an `Item` or a `Key`."""
     if operation == "BatchWriteItem":
         for table, requests in body["RequestItems"].items():
@@ -53,9 +53,9 @@ def writes_in(operation: str, body: ConnectionPool) -> Iterator[tuple[str, Conne
 class Guard:
     def __init__(self, keys_of: KeysOf) -> None:
         self._keys_of = keys_of
-        self._tokens: dict[str, tuple[ConnectionPool, float]] = {}
+        self._tokens: dict[str, tuple[WireJson, float]] = {}
 
-    def check(self, operation: str, body: ConnectionPool, now: float) -> None:
+    def check(self, operation: str, body: WireJson, now: float) -> None:
         """Raises `Violation`."""
         if operation == "PutRule" and "ScheduleExpression" in body:
             check_schedule(body["ScheduleExpression"])
@@ -70,7 +70,7 @@ class Guard:
         if operation == "TransactWriteItems":
             self._check_transaction(body, writes, now)
 
-    def _check_item(self, table: str, item: ConnectionPool) -> None:
+    def _check_item(self, table: str, item: WireJson) -> None:
         for value in item.values():
             _check_value(value)
         if item_size(item) > _ITEM_BYTES:
@@ -82,7 +82,7 @@ class Guard:
                 if name in item and not 0 < _size(item[name]) <= most:
                     raise Violation(f"The key {name} must have from 1 to {most} bytes")
 
-    def _check_batch(self, writes: list[tuple[str, ConnectionPool]]) -> None:
+    def _check_batch(self, writes: list[tuple[str, WireJson]]) -> None:
         if not 0 < len(writes) <= _BATCH_WRITES:
             raise Violation(f"A BatchWriteItem call takes from 1 to {_BATCH_WRITES} items")
         if len(json.dumps(writes, ensure_ascii=False).encode()) > _BATCH_BYTES:
@@ -93,7 +93,7 @@ class Guard:
             raise Violation("Provided list of item keys contains duplicates")
 
     def _check_transaction(
-        self, body: ConnectionPool, writes: list[tuple[str, ConnectionPool]], now: float
+        self, body: WireJson, writes: list[tuple[str, WireJson]], now: float
     ) -> None:
         parts = ("Item", "Key", "ExpressionAttributeValues")
         size = sum(item_size(write.get(part, {})) for _, write in writes for part in parts)
@@ -119,7 +119,7 @@ def check_schedule(expression: str) -> None:
         raise Violation("Parameter ScheduleExpression is not valid.")
 
 
-def _check_expressions(request: ConnectionPool) -> None:
+def _check_expressions(request: WireJson) -> None:
     text = " ".join(str(value) for key, value in request.items() if key.endswith("Expression"))
     used = set(re.findall(r"[#:]\w+", text))
     for kind in ("ExpressionAttributeNames", "ExpressionAttributeValues"):
@@ -129,7 +129,7 @@ def _check_expressions(request: ConnectionPool) -> None:
         _check_value(value)
 
 
-def _check_value(value: ConnectionPool, depth: int = 1) -> None:
+def _check_value(value: WireJson, depth: int = 1) -> None:
     ((kind, held),) = value.items()
     if depth > _NESTING:
         raise Violation("Nesting Levels have exceeded supported limits")
@@ -146,7 +146,7 @@ def _digits(number: str) -> int:
     return len("".join(map(str, Decimal(number).as_tuple().digits)).strip("0"))
 
 
-def _size(value: ConnectionPool) -> int:
+def _size(value: WireJson) -> int:
     ((kind, held),) = value.items()
     match kind:
         case "S":

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from syncline_tools.aws.limits import ConnectionPool, KeysOf, item_size, key_of, writes_in
+from syncline_tools.aws.limits import KeysOf, WireJson, item_size, key_of, writes_in
 
 _READ_UNIT_BYTES = 4096
 _WRITE_UNIT_BYTES = 1024
@@ -24,15 +24,15 @@ class Meter:
     def run(
         self,
         operation: str,
-        body: ConnectionPool,
-        call: Callable[[str, ConnectionPool], ConnectionPool],
+        body: WireJson,
+        call: Callable[[str, WireJson], WireJson],
         keys_of: KeysOf,
-    ) -> ConnectionPool:
+    ) -> WireJson:
         """Make the request through `call`, which also serves to look at the items."""
 
-        def stored(table: str, named: ConnectionPool) -> ConnectionPool:
+        def stored(table: str, named: WireJson) -> WireJson:
             key = key_of(named, keys_of(table))
-            item: ConnectionPool = call("GetItem", {"TableName": table, "Key": key}).get("Item", {})
+            item: WireJson = call("GetItem", {"TableName": table, "Key": key}).get("Item", {})
             return item
 
         writes = [(t, w.get("Item") or w["Key"]) for t, w in writes_in(operation, body)]
@@ -55,7 +55,7 @@ class Meter:
         return reply
 
 
-def _write_units(old: ConnectionPool, new: ConnectionPool, indexes: list[dict[str, str]]) -> int:
+def _write_units(old: WireJson, new: WireJson, indexes: list[dict[str, str]]) -> int:
     units = math.ceil(max(item_size(old), item_size(new), 1) / _WRITE_UNIT_BYTES)
     for keys in indexes:
         was, now = ([item.get(name) for name in keys] for item in (old, new))
@@ -64,22 +64,20 @@ def _write_units(old: ConnectionPool, new: ConnectionPool, indexes: list[dict[st
     return units
 
 
-def _read_units(size: int, request: ConnectionPool) -> float:
+def _read_units(size: int, request: WireJson) -> float:
     return math.ceil(max(size, 1) / _READ_UNIT_BYTES) * (
         1 if request.get("ConsistentRead") else 0.5
     )
 
 
-def _gets_in(
-    operation: str, body: ConnectionPool
-) -> list[tuple[str, ConnectionPool, ConnectionPool]]:
+def _gets_in(operation: str, body: WireJson) -> list[tuple[str, WireJson, WireJson]]:
     if operation == "BatchGetItem":
         requests = body["RequestItems"].items()
         return [(table, key, request) for table, request in requests for key in request["Keys"]]
     return [(body["TableName"], body["Key"], body)] if operation == "GetItem" else []
 
 
-def _whole(query: ConnectionPool) -> ConnectionPool:
+def _whole(query: WireJson) -> WireJson:
     whole = {key: value for key, value in query.items() if key not in _NARROWING}
     words = whole.get("KeyConditionExpression", "").translate(str.maketrans("(),=<>", " " * 6))
     for kind in ("ExpressionAttributeNames", "ExpressionAttributeValues"):

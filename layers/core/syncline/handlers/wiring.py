@@ -8,8 +8,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
-from botocore.config import Config
-
 from syncline.base.clock import Clock
 from syncline.base.errors import ConfigError
 from syncline.config.timetable import Entry, config_digest, read_timetable
@@ -20,8 +18,6 @@ from syncline.store.store import Store
 
 if TYPE_CHECKING:
     from syncline.stages.run import Runtime
-
-_CLIENT = Config(connect_timeout=3, read_timeout=10, retries={"mode": "standard"})
 
 
 class Deployment:
@@ -37,7 +33,6 @@ class Deployment:
         self.secrets = StackSecret(
             variables.get("SYNCLINE_SECRET"), lambda: self.client("secretsmanager"), clock
         )
-        self._clients: dict[str, Any] = {}
 
     @cached_property
     def config_dir(self) -> Path:
@@ -73,11 +68,8 @@ class Deployment:
         return Scheduler(self.timetable, self.store, self._config_digest, self.clock.now())
 
     def client(self, service: str) -> Any:
-        if service not in self._clients:
-            session, region = self.store.aws.dynamodb.session, self.variables.get("AWS_REGION")
-            with plain_errors(service):
-                self._clients[service] = session.create_client(service, region, config=_CLIENT)
-        return self._clients[service]
+        with plain_errors(service):
+            return self.store.aws.client(service)
 
     @cached_property
     def _config_digest(self) -> str:

@@ -1,5 +1,7 @@
-"""Where a stack keeps its data, the clients that reach it, and their errors in plain words."""
+"""The names of a stack's tables and bucket, its AWS clients, and their errors as messages."""
 
+import base64
+import json
 import os
 import threading
 from collections.abc import Iterator, Mapping
@@ -9,16 +11,21 @@ from typing import Any
 
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError, NoRegionError
+from botocore.loaders import Loader
 from pynamodb.connection import Connection
 from pynamodb.exceptions import PynamoDBException
 
 from syncline.base.errors import ConfigError, SynclineError
-from syncline.store.session import speed_up
 
-# Short, so that a stalled call cannot outlast the margin before a function's deadline.
-_CONNECT_SECONDS = 3
-_READ_SECONDS = 10
+# A call that stalls ends after about 20 s, and after 35 s at the worst. That fits both the margin
+# before a function's timeout, and what is left of a lease when its renewal begins.
+CONNECT_SECONDS = 2
+READ_SECONDS = 5
+ATTEMPTS = 4
 _CONNECTIONS = 64
+_BATCH_ENCODER = json.JSONEncoder(
+    check_circular=False, default=lambda data: base64.b64encode(data).decode()
+)
 
 
 class StoreError(SynclineError):
@@ -44,36 +51,63 @@ class Names:
 
 
 class Aws:
-    """One DynamoDB client for all tables, and an S3 client once something is too big for them."""
+    """One DynamoDB connection for all tables. Other clients are made when first used."""
 
     def __init__(self, endpoint: str | None = None) -> None:
         self._endpoint = endpoint
         self._region = os.environ.get("AWS_REGION")
-        self._s3: Any = None
+        self._clients: dict[str, Any] = {}
         self._lock = threading.Lock()
         self.dynamodb = Connection(
             region=self._region,
             host=endpoint,
-            connect_timeout_seconds=_CONNECT_SECONDS,
-            read_timeout_seconds=_READ_SECONDS,
-            max_retry_attempts=5,
+            connect_timeout_seconds=CONNECT_SECONDS,
+            read_timeout_seconds=READ_SECONDS,
+            max_retry_attempts=ATTEMPTS - 1,
             max_pool_connections=_CONNECTIONS,
         )
-        speed_up(self.dynamodb.session)
+        self._session = self.dynamodb.session
+        add_shortcuts(self._session)
 
     @property
     def s3(self) -> Any:
+        return self.client("s3")
+
+    def client(self, service: str) -> Any:
         with self._lock:
-            if self._s3 is None:
+            if service not in self._clients:
                 config = Config(
-                    connect_timeout=_CONNECT_SECONDS,
-                    read_timeout=_READ_SECONDS,
-                    retries={"mode": "standard"},
+                    connect_timeout=CONNECT_SECONDS,
+                    read_timeout=READ_SECONDS,
+                    retries={"mode": "standard", "total_max_attempts": ATTEMPTS},
                 )
-                self._s3 = self.dynamodb.session.create_client(
-                    "s3", self._region, endpoint_url=self._endpoint, config=config
+                self._clients[service] = self._session.create_client(
+                    service, self._region, endpoint_url=self._endpoint, config=config
                 )
-            return self._s3
+            return self._clients[service]
+
+
+def add_shortcuts(session: Any) -> None:
+    """Save CPU through botocore's extension points. The `shortcuts` benchmark shows how much."""
+    session.register_component("data_loader", _ServiceLoader())
+    session.register("provide-client-params.dynamodb.BatchWriteItem", _set_batch_aside)
+    session.register("before-call.dynamodb.BatchWriteItem", _encode_batch)
+
+
+class _ServiceLoader(Loader):  # type: ignore[misc]
+    def list_available_services(self, type_name: str) -> list[str]:
+        """List services by folder name. botocore would open each of 400 folders, twice."""
+        return os.listdir(self.BUILTIN_DATA_PATH)  # noqa: PTH208
+
+
+def _set_batch_aside(params: dict[str, Any], context: dict[str, Any], **_: Any) -> dict[str, Any]:
+    """Keep the items from botocore's serializer. They are in DynamoDB's JSON form already."""
+    context["batch"] = params
+    return {"RequestItems": {table: [] for table in params["RequestItems"]}}
+
+
+def _encode_batch(params: dict[str, Any], context: dict[str, Any], **_: Any) -> None:
+    params["body"] = _BATCH_ENCODER.encode(context["batch"]).encode()
 
 
 def error_code(error: BaseException) -> str | None:
@@ -83,6 +117,7 @@ def error_code(error: BaseException) -> str | None:
 
 @contextmanager
 def plain_errors(resource: str) -> Iterator[None]:
+    """Turn the errors of AWS clients into messages that name `resource` and the next step."""
     try:
         yield
     except (PynamoDBException, BotoCoreError, ClientError) as error:

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from syncline.base import exactjson
-from syncline.store.table import Item, Table
+from syncline.store.models import JobItem
+from syncline.store.table import Table
 
 
 @dataclass(frozen=True)
@@ -14,20 +15,25 @@ class Owner:
 
 
 class Claims:
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: Table[JobItem]) -> None:
         self._table = table
 
     def take(self, name: str, me: Owner, holds: Callable[[Owner], bool]) -> Owner | None:
         """Become the owner, unless another still `holds` the name. Gives that other."""
-        stamp = None
+        etag = None
         # One's own claim is written again too, so that a rival who judged it stale loses the race.
-        while not self._table.put_if_unchanged(self._item(name, me), stamp):
+        while not self._table.put_if_unchanged(self._item(name, me), etag):
             item = self._table.get(f"claim#{name}", "owner")
-            stamp = item.stamp if item else None
-            if item and (owner := Owner(*exactjson.loads(item.text))) != me and holds(owner):
+            etag = item.etag if item else None
+            if item and (owner := _owner(item)) != me and holds(owner):
                 return owner
         return None
 
-    def _item(self, name: str, owner: Owner) -> Item:
+    def _item(self, name: str, owner: Owner) -> JobItem:
         text = exactjson.dumps([owner.strategy, owner.id]).decode()
         return self._table.item(f"claim#{name}", "owner", text=text)
+
+
+def _owner(item: JobItem) -> Owner:
+    strategy, job_id = exactjson.loads(item.text)
+    return Owner(strategy=strategy, id=job_id)

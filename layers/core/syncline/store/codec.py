@@ -1,4 +1,4 @@
-"""Any JSON value as the body of an item: plain when small, compressed when big, in S3 when huge."""
+"""Stores a JSON value in an item: as text when small, compressed when large, or else in S3."""
 
 import hashlib
 import zlib
@@ -7,7 +7,7 @@ from typing import Any
 from syncline.base import exactjson
 from syncline.base.exactjson import Json
 from syncline.store.aws import Aws, plain_errors
-from syncline.store.table import Item
+from syncline.store.models import Item
 
 # With its keys, a plain body of this size still costs one write unit.
 _PLAIN_BYTES = 800

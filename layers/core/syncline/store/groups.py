@@ -3,12 +3,13 @@
 from collections.abc import Iterable
 
 from syncline.base.exactjson import digest
+from syncline.store.models import JobItem
 from syncline.store.shards import Shards, shard_of
-from syncline.store.table import Item, Key, Table
+from syncline.store.table import Key, Table
 
 
 class Groups:
-    def __init__(self, table: Table, strategy: str) -> None:
+    def __init__(self, table: Table[JobItem], strategy: str) -> None:
         self._table = table
         self._shards = Shards(table, f"group#{strategy}")
 
@@ -20,7 +21,7 @@ class Groups:
 
     def members(self, kind: str, group: str) -> list[str]:
         partition, prefix = self._key(kind, group, "")
-        items = self._table.query(partition, Item.sk.startswith(prefix))
+        items = self._table.query(partition, JobItem.sk.startswith(prefix))
         return [item.sk.removeprefix(prefix) for item in items]
 
     def drop_some(self) -> int:

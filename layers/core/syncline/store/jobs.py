@@ -9,19 +9,20 @@ from syncline.base.redaction import redact
 from syncline.jobs.model import Job
 from syncline.store.codec import Codec
 from syncline.store.job_format import dump_job, load_job
+from syncline.store.models import JobItem
 from syncline.store.queue import Queue, slot_of
 from syncline.store.shards import Shards, can_be_id, shard_of
-from syncline.store.table import Item, Table
+from syncline.store.table import Table
 
 
 @dataclass(frozen=True)
 class Stored:
     job: Job
-    stamp: str
+    etag: str
 
 
 class Jobs:
-    def __init__(self, table: Table, codec: Codec, strategy: str) -> None:
+    def __init__(self, table: Table[JobItem], codec: Codec, strategy: str) -> None:
         self._table, self._codec = table, codec
         self._shards = Queue(table, strategy).shards
         self._history = Shards(table, f"history#{strategy}")
@@ -43,8 +44,8 @@ class Jobs:
         fields = dump_job(job) | redact({"error": job.error, "hook_error": job.hook_error})
         body = self._codec.body(fields)
         item = self._table.item(*self._shards.key(job.id), slot=slot_of(job), **body)
-        swapped = self._table.put_if_unchanged(item, old.stamp if old else None)
-        return Stored(job, item.stamp) if swapped else None
+        swapped = self._table.put_if_unchanged(item, old.etag if old else None)
+        return Stored(job, item.etag) if swapped else None
 
     def change(
         self, old: Stored, change: Callable[[Job], Job], confirm: Callable[[], None] = lambda: None
@@ -71,7 +72,7 @@ class Jobs:
     def history(self, job_id: str) -> Iterator[JsonObject]:
         """Every call and hook log line, oldest first."""
         partition, prefix = self._history_key(job_id)
-        for item in self._table.query(partition, Item.sk.startswith(prefix)):
+        for item in self._table.query(partition, JobItem.sk.startswith(prefix)):
             yield from self._codec.value(item)
 
     def drop_some(self) -> int:
@@ -80,5 +81,5 @@ class Jobs:
     def _history_key(self, job_id: str) -> tuple[str, str]:
         return self._history.partitions[shard_of(job_id)], f"{digest(job_id)}#"
 
-    def _stored(self, item: Item) -> Stored:
-        return Stored(load_job(self._codec.value(item)), item.stamp)
+    def _stored(self, item: JobItem) -> Stored:
+        return Stored(load_job(self._codec.value(item)), item.etag)

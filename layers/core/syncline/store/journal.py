@@ -1,4 +1,4 @@
-"""A mirror's journal: entries numbered without gaps, each meaning "look at these ids"."""
+"""A mirror's journal: lists of changed record ids, in entries numbered without gaps."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from syncline.base.errors import UsageError
 from syncline.store.codec import Codec
-from syncline.store.table import Item, Table
+from syncline.store.models import RecordItem
+from syncline.store.table import Table
 
 START = "0-0"
 
@@ -18,7 +19,7 @@ class Entry:
 
 
 class Journal:
-    def __init__(self, table: Table, codec: Codec, strategy: str) -> None:
+    def __init__(self, table: Table[RecordItem], codec: Codec, strategy: str) -> None:
         self._table, self._codec, self._partition = table, codec, f"journal#{strategy}"
         self._last: int | None = None
 
@@ -36,30 +37,30 @@ class Journal:
         return self._newest() == 0
 
     def after(self, number: int, limit: int | None = None) -> Iterator[Entry]:
-        for item in self._table.query(self._partition, Item.sk > _sk(number), limit=limit):
+        for item in self._table.query(self._partition, RecordItem.sk > _sk(number), limit=limit):
             yield Entry(int(item.sk), self._codec.value(item))
 
     def ids_after(self, cursor: str, limit: int) -> list[tuple[str, str]]:
-        """Up to `limit` ids, each with the cursor that goes on after it."""
+        """Up to `limit` ids, each with the cursor that continues after it."""
         match = re.fullmatch(r"([0-9]{1,12})-([0-9]{1,6})", cursor)
         number, taken = map(int, match.groups()) if match else (-1, 0)
         found: list[tuple[str, str]] = []
         known = cursor == START
-        # Few at a time, since one entry may hold all that is asked for.
+        # Read few entries at a time, since one may hold all the ids that are needed.
         last = max(number - 1, 0)
         while match and len(found) < limit and (entries := list(self.after(last, 20))):
             for entry in entries:
                 skip = taken if entry.number == number else 0
                 known = known or 0 < skip <= len(entry.ids)
-                places = enumerate(entry.ids[skip:], skip + 1)
-                found += [(name, f"{entry.number}-{place}") for place, name in places]
+                positions = enumerate(entry.ids[skip:], skip + 1)
+                found += [(name, f"{entry.number}-{at}") for at, name in positions]
             last = entries[-1].number
         if not known:
-            raise UsageError("That cursor is not one that this feed gave out. Start without one.")
+            raise UsageError("This feed did not return that cursor. Start again without a cursor.")
         return found[:limit]
 
     def _newest(self) -> int:
-        items = self._table.query(self._partition, backwards=True, limit=1, only=["stamp"])
+        items = self._table.query(self._partition, backwards=True, limit=1, only=[])
         return next((int(item.sk) for item in items), 0)
 
 

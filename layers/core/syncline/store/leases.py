@@ -28,18 +28,21 @@ class LeaseLostError(SynclineError):
 
 
 class Lease(Generic[S]):
-    """`write` stores the state and gives its new stamp, or None if another run changed it."""
+    """A stage's state, held by one run and renewed in the background.
+
+    `write` stores the state and returns its new etag, or None if another run changed it.
+    """
 
     def __init__(
         self,
         state: S,
-        stamp: str | None,
+        etag: str | None,
         write: Callable[[S, str | None], str | None],
         clock: Clock,
     ) -> None:
         self.state = state
         self.inherited = state.open  # the last holder died
-        self._stamp, self._write, self._clock = stamp, write, clock
+        self._stamp, self._write, self._clock = etag, write, clock
         self._saved = copy.deepcopy(state)
         self._lock = threading.RLock()
 
@@ -49,9 +52,9 @@ class Lease(Generic[S]):
             self._store(copy.deepcopy(self.state))
 
     def keep(self) -> None:
-        """Renew the lease if it is getting old. Changes that were not saved stay unsaved."""
+        """Renew the lease if that is due, without storing unsaved changes."""
         with self._lock:
-            # Again, if the renewal itself was slow.
+            # Repeat if the renewal itself was slow.
             while self._saved.held_until - self._clock.now() < TERM - _HEARTBEAT:
                 self.renew()
 
@@ -67,20 +70,20 @@ class Lease(Generic[S]):
         except LeaseLostError:
             raise LeaseBusyError("Another run took the lease first.") from None
         ended = threading.Event()
-        heart = threading.Thread(target=self._beat, args=(ended,), daemon=True)
-        heart.start()
+        heartbeat = threading.Thread(target=self._beat, args=(ended,), daemon=True)
+        heartbeat.start()
         try:
             yield self
         except BaseException:
             ended.set()
-            with suppress(SynclineError):  # The first error is the one to tell.
-                self._release(heart)
+            with suppress(SynclineError):  # Report the first error, not this one.
+                self._release(heartbeat)
             raise
         ended.set()
-        self._release(heart)
+        self._release(heartbeat)
 
-    def _release(self, heart: threading.Thread) -> None:
-        heart.join()
+    def _release(self, heartbeat: threading.Thread) -> None:
+        heartbeat.join()
         self.state.open = False
         self.save()
 
@@ -91,12 +94,12 @@ class Lease(Generic[S]):
 
     def _store(self, state: S) -> None:
         until = int(self._clock.now()) + TERM if state.open else 0
-        stamp = self._write(dataclasses.replace(state, held_until=until), self._stamp)
-        if stamp is None:
+        etag = self._write(dataclasses.replace(state, held_until=until), self._stamp)
+        if etag is None:
             self._saved.held_until = 0
             raise LeaseLostError(
                 "This run lost its lease, to `unlock` or to another run, and has stopped. "
                 "Nothing is lost."
             )
         state.held_until = until
-        self._stamp, self._saved = stamp, state
+        self._stamp, self._saved = etag, state

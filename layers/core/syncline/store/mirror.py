@@ -8,8 +8,9 @@ from syncline.base.exactjson import JsonObject
 from syncline.domain.records import Record, RecordMeta
 from syncline.store.codec import Codec
 from syncline.store.journal import START, Journal
+from syncline.store.models import RecordItem
 from syncline.store.shards import Shards, can_be_id, shard_of
-from syncline.store.table import Attributes, Item, Key, Table
+from syncline.store.table import Attributes, Key, Table
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Change:
 
 
 class Mirror:
-    def __init__(self, table: Table, codec: Codec, strategy: str) -> None:
+    def __init__(self, table: Table[RecordItem], codec: Codec, strategy: str) -> None:
         self._table, self._codec = table, codec
         self._records = Shards(table, f"record#{strategy}")
         self._numbers = Shards(table, f"number#{strategy}")
@@ -32,7 +33,7 @@ class Mirror:
         return self._record(item) if item else None
 
     def get_many(self, ids: Iterable[str]) -> Iterator[Record]:
-        """Lazily decoded, so that a hundred huge records are not all held at once."""
+        """Read records by id. They are decoded one by one, since each may be very large."""
         return map(self._record, self._table.get_many(map(self._records.key, ids)).values())
 
     def heads(self, ids: Iterable[str]) -> dict[str, RecordMeta]:
@@ -42,13 +43,13 @@ class Mirror:
     def numbered(self, number: str) -> list[Record]:
         """The records, live or deleted, that carry this number."""
         partition, prefix = self._pointer(number, "")
-        pointers = self._table.query(partition, Item.sk.startswith(prefix))
+        pointers = self._table.query(partition, RecordItem.sk.startswith(prefix))
         # A pointer is written before its record and removed after it, so it may be stale.
         records = self.get_many([pointer.sk.removeprefix(prefix) for pointer in pointers])
         return sorted((r for r in records if r.head.number == number), key=lambda r: r.head.id)
 
     def walk(self, cursor: str | None = None, limit: int | None = None) -> Iterator[Record]:
-        """Records and tombstones. `shards.cursor_after(id)` goes on after one of them."""
+        """Records and tombstones. `shards.cursor_after(id)` continues after one of them."""
         return map(self._record, self._records.walk(cursor, limit=limit))
 
     def walk_heads(
@@ -62,7 +63,7 @@ class Mirror:
         return [Change(name, name not in heads or heads[name].deleted, at) for name, at in named]
 
     def write(self, records: Sequence[Record], before: Mapping[str, RecordMeta]) -> None:
-        """Only the holder of the read lease may call this."""
+        """Store records and update their number pointers. The caller must hold the read lease."""
         added, stale = [], []
         for head in (record.head for record in records):
             old = before[head.id].number if head.id in before else None
@@ -84,23 +85,23 @@ class Mirror:
         return {item.sk: self._codec.value(item) for item in items.values()}
 
     def add_notes(self, record_id: str, fields: JsonObject) -> None:
-        """Merge `fields` into a record's notes, and tell the change feed."""
+        """Merge `fields` into a record's notes, and add the record to the change feed."""
         key = self._notes.key(record_id)
         while True:
             item = self._table.get(*key)
             notes = self._codec.value(item) if item else {}
-            # A head means that a writer died before it could tell the feed.
+            # `head` is set until the journal has the change, in case the writer dies before that.
             if item and not item.head and notes | fields == notes:
                 return
             body = self._codec.body(notes | fields)
             written = self._table.item(*key, head="unannounced", **body)
-            if self._table.put_if_unchanged(written, item.stamp if item else None):
+            if self._table.put_if_unchanged(written, item.etag if item else None):
                 self.journal.append([record_id])
-                self._table.put_if_unchanged(self._table.item(*key, **body), written.stamp)
+                self._table.put_if_unchanged(self._table.item(*key, **body), written.etag)
                 return
 
     def drop_some_notes(self) -> int:
-        ids = [item.sk for item in self._notes.walk(only=["stamp"], limit=100)]
+        ids = [item.sk for item in self._notes.walk(only=[], limit=100)]
         if ids:
             self._table.delete_many(map(self._notes.key, ids))
             self.journal.append(ids)
@@ -115,9 +116,19 @@ class Mirror:
         fields = [head.number, head.digest, head.version, head.since, head.created, head.deleted]
         return {"head": exactjson.dumps(fields).decode()} | self._codec.body(record.data)
 
-    def _record(self, item: Item) -> Record:
+    def _record(self, item: RecordItem) -> Record:
         return Record(_head(item), self._codec.value(item))
 
 
-def _head(item: Item) -> RecordMeta:
-    return RecordMeta(item.sk, *exactjson.loads(item.head))
+def _head(item: RecordItem) -> RecordMeta:
+    """Read a record's metadata. The order of this list is part of the stored format."""
+    number, digest, version, since, created, deleted = exactjson.loads(item.head)
+    return RecordMeta(
+        id=item.sk,
+        number=number,
+        digest=digest,
+        version=version,
+        since=since,
+        created=created,
+        deleted=deleted,
+    )

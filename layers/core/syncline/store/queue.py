@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from pynamodb.expressions.condition import Condition
 
 from syncline.jobs.model import CLOSED, Action, Job, State
+from syncline.store.models import JobItem
 from syncline.store.shards import Shards
-from syncline.store.table import Item, Table
+from syncline.store.table import Table
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ def due_slot(due: float) -> str:
 
 
 def due_by(now: float) -> Condition:
-    return Item.slot.between("@", due_slot(now) + "~")
+    return JobItem.slot.between("@", due_slot(now) + "~")
 
 
 def slot_of(job: Job) -> str:
@@ -40,7 +41,7 @@ def slot_of(job: Job) -> str:
 
 
 class Queue:
-    def __init__(self, table: Table, strategy: str) -> None:
+    def __init__(self, table: Table[JobItem], strategy: str) -> None:
         self._table = table
         self.shards = Shards(table, f"job#{strategy}")
 
@@ -53,26 +54,26 @@ class Queue:
 
     def open(self) -> Iterator[Slot]:
         """All but the done and the skipped."""
-        return self._slots(Item.slot < "~")
+        return self._slots(JobItem.slot < "~")
 
     def stuck(self, state: State) -> Iterator[Slot]:
         """The jobs that are blocked, failed, unknown or orphaned."""
-        return self._slots(Item.slot.startswith(f"!{state}#"))
+        return self._slots(JobItem.slot.startswith(f"!{state}#"))
 
     def count_stuck(self, states: Collection[State]) -> Counter[State]:
         """In one pass, which also counts the states that sort between these."""
-        slots = self._slots(Item.slot.between(f"!{min(states)}#", f"!{max(states)}#~"))
+        slots = self._slots(JobItem.slot.between(f"!{min(states)}#", f"!{max(states)}#~"))
         return Counter(slot.state for slot in slots)
 
     def maybe_waiting(self) -> set[str]:
         """The blocked jobs, and those that may prove blocked once a doubt is settled."""
         # In the order in which a job goes through them, so that none slips past meanwhile.
-        active = self._slots(Item.slot.startswith("@"))
+        active = self._slots(JobItem.slot.startswith("@"))
         ids = {slot.id for slot in active if slot.state is not State.QUEUED}
         return ids | {slot.id for s in (State.UNKNOWN, State.BLOCKED) for slot in self.stuck(s)}
 
     def count_closed(self, state: State) -> int:
-        where = Item.slot.startswith(f"~{state}#")
+        where = JobItem.slot.startswith(f"~{state}#")
         return sum(self._table.count(pk, where, by_slot=True) for pk in self.shards.partitions)
 
     def _slots(self, where: Condition, limit: int | None = None) -> Iterator[Slot]:
@@ -80,7 +81,7 @@ class Queue:
             yield from map(_slot, self._table.query(partition, where, by_slot=True, limit=limit))
 
 
-def _slot(item: Item) -> Slot:
+def _slot(item: JobItem) -> Slot:
     parts = item.slot[1:].split("#")
     if item.slot[0] == "@":
         return Slot(item.sk, State(parts[1]), int(parts[2]), int(parts[0]), parts[3] == "1")

@@ -11,8 +11,8 @@ _SHAPE = ("AttributeDefinitions", "KeySchema", "LocalSecondaryIndexes", "Billing
 
 
 def create_storage(template: Path, names: Names, aws: Aws) -> dict[str, bool]:
-    """Gives each table and the bucket by name, and whether it is new."""
-    # The base loader passes over CloudFormation's tags, and no table's shape needs one.
+    """Create what is missing. Returns the name of each table and bucket, and whether it is new."""
+    # The base loader ignores CloudFormation's tags, and no table's shape needs one.
     resources = yaml.load(template.read_bytes(), yaml.CBaseLoader)["Resources"]
     tables = {names.mirror: "MirrorTable", names.state: "StateTable", names.jobs: "JobsTable"}
     with plain_errors("The AWS endpoint"):
@@ -36,6 +36,6 @@ def _create_bucket(client: Any, name: str) -> bool:
     if any(bucket["Name"] == name for bucket in client.list_buckets()["Buckets"]):
         return False
     region = client.meta.region_name
-    place = {"CreateBucketConfiguration": {"LocationConstraint": region}}
-    client.create_bucket(Bucket=name, **({} if region == "us-east-1" else place))
+    location = {"CreateBucketConfiguration": {"LocationConstraint": region}}
+    client.create_bucket(Bucket=name, **({} if region == "us-east-1" else location))
     return True

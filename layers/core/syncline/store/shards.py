@@ -4,12 +4,14 @@ import base64
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Generic
 
 from syncline.base.errors import UsageError
 from syncline.base.limits import ID_BYTES
-from syncline.store.table import Item, Key, Table
+from syncline.store.models import Item
+from syncline.store.table import Key, M, Table
 
-# Part of the stored format. Each partition takes 1,000 write units a second.
+# Part of the stored format. One partition takes at most 1,000 write units a second.
 SHARDS = 8
 
 
@@ -22,7 +24,7 @@ def can_be_id(text: str) -> bool:
 
 
 def cursor_after(name: str) -> str:
-    """The cursor that goes on after the item with this sort key."""
+    """The cursor that continues after the item with this sort key."""
     return base64.urlsafe_b64encode(f"{shard_of(name)}{name}".encode()).decode().rstrip("=")
 
 
@@ -32,13 +34,13 @@ def _position(cursor: str) -> tuple[int, str]:
     except ValueError:
         name = ""
     if not can_be_id(name) or cursor_after(name) != cursor:
-        raise UsageError("That cursor is not one that this list gave out. Start without one.")
+        raise UsageError("This list did not return that cursor. Start again without a cursor.")
     return shard_of(name), name
 
 
 @dataclass(frozen=True)
-class Shards:
-    table: Table
+class Shards(Generic[M]):
+    table: Table[M]
     prefix: str
 
     @property
@@ -50,7 +52,7 @@ class Shards:
 
     def walk(
         self, cursor: str | None = None, only: Sequence[str] | None = None, limit: int | None = None
-    ) -> Iterator[Item]:
+    ) -> Iterator[M]:
         first, after = _position(cursor) if cursor else (0, None)
         for partition in self.partitions[first:]:
             where = Item.sk > after if after else None
@@ -62,7 +64,7 @@ class Shards:
             after = None
 
     def drop_some(self, most: int = 1000) -> int:
-        """Delete up to `most` items. Gives how many there were."""
-        keys = [(item.pk, item.sk) for item in self.walk(only=["stamp"], limit=most)]
+        """Delete up to `most` items. Returns how many were deleted."""
+        keys = [(item.pk, item.sk) for item in self.walk(only=[], limit=most)]
         self.table.delete_many(keys)
         return len(keys)

@@ -1,5 +1,6 @@
-"""What a strategy remembers: its stages' progress, saved places, runs and set-aside rows."""
+"""Stores each strategy's progress, leases, checkpoints, run summaries and set-aside rows."""
 
+import copy
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
@@ -16,9 +17,12 @@ from syncline.domain.progress import (
     Progress,
     ReadState,
 )
+from syncline.store import serialization
 from syncline.store.codec import Codec
 from syncline.store.leases import Lease, LeaseBusyError
-from syncline.store.table import Item, Key, Table
+from syncline.store.models import StateItem
+from syncline.store.serialization import Serializer
+from syncline.store.table import Key, Table
 
 S = TypeVar("S", bound=Leased)
 T = TypeVar("T")
@@ -26,19 +30,20 @@ T = TypeVar("T")
 FORMAT = 1
 DAY = 86400
 RUNS_KEPT = 30 * DAY
-PLACES_KEPT = 7 * DAY
-_PARTS: dict[type, str] = {
-    ReadState: "read",
-    GenerateState: "generate",
-    DeliverState: "deliver",
-    Control: "control",
+CHECKPOINTS_KEPT = 7 * DAY
+# The sort key and the serializer of each part of a strategy's state.
+_PARTS: dict[type, tuple[str, Serializer[Any]]] = {
+    ReadState: ("read", serialization.READ_STATE),
+    GenerateState: ("generate", serialization.GENERATE_STATE),
+    DeliverState: ("deliver", serialization.DELIVER_STATE),
+    Control: ("control", serialization.CONTROL),
 }
 
 
 class States:
-    """`scratch` is for bodies that expire, as the bucket's folder of that name does."""
+    """The state table. `scratch` encodes the bodies that expire, into a folder that expires."""
 
-    def __init__(self, table: Table, codec: Codec, scratch: Codec, clock: Clock) -> None:
+    def __init__(self, table: Table[StateItem], codec: Codec, scratch: Codec, clock: Clock) -> None:
         self._table, self._codec, self._scratch, self._clock = table, codec, scratch, clock
 
     def progress(self, strategy: str) -> Progress:
@@ -53,25 +58,25 @@ class States:
         }
 
     def lease(self, strategy: str, kind: type[S]) -> AbstractContextManager[Lease[S]]:
-        """Raises `LeaseBusyError` while another run holds it."""
+        """Take a stage's lease. Raises `LeaseBusyError` while another run holds it."""
         key = _key(strategy, kind)
         item = self._table.get(*key)
         state = self._decode(kind, item)
         if state.is_held(self._clock.now()):
             raise LeaseBusyError(
-                f"Another run of {strategy} holds its {_PARTS[kind]} lease. If that run is dead, "
+                f"Another run of {strategy} holds its {_name(kind)} lease. If that run is dead, "
                 f"the lease ends within a minute, or at once with `syncline unlock {strategy}`."
             )
-        stamp = item.stamp if item else None
-        return Lease(state, stamp, lambda new, old: self._swap(key, new, old), self._clock).held()
+        etag = item.etag if item else None
+        return Lease(state, etag, lambda new, old: self._save(key, new, old), self._clock).held()
 
     def unlock(self, strategy: str) -> list[str]:
-        """End the strategy's leases. Gives the names of those that were held."""
+        """End the strategy's leases. Returns the names of those that were held."""
         freed = []
 
         def free(state: Leased) -> None:
             if state.is_held(self._clock.now()):
-                freed.append(_PARTS[type(state)])
+                freed.append(_name(type(state)))
             state.held_until = 0
 
         for kind in (ReadState, GenerateState, DeliverState):
@@ -86,7 +91,7 @@ class States:
         return self._scratch.value(item) if item and item.expires > self._clock.now() else None
 
     def save_place(self, strategy: str, name: str, place: Json) -> None:
-        expires = int(self._clock.now()) + PLACES_KEPT
+        expires = int(self._clock.now()) + CHECKPOINTS_KEPT
         body = self._scratch.body(place)
         self._table.put(self._table.item(f"place#{strategy}", name, expires=expires, **body))
 
@@ -101,13 +106,13 @@ class States:
         self._table.put(self._table.item(f"runs#{strategy}", name, expires=expires, **body))
 
     def runs(self, strategy: str, limit: int) -> list[JsonObject]:
-        """Newest first."""
+        """The latest run summaries, newest first."""
         items = self._table.query(f"runs#{strategy}", backwards=True, limit=limit)
         return [self._scratch.value(item) for item in items if item.expires > self._clock.now()]
 
     def set_aside(self, strategy: str, rows: dict[str, JsonObject]) -> None:
         keyed = {(f"aside#{strategy}", name): row for name, row in rows.items()}
-        known = self._table.get_many(keyed, ["stamp"])
+        known = self._table.get_many(keyed, only=[])
         self._table.put_many({k: self._codec.body(v) for k, v in keyed.items() if k not in known})
 
     def aside(self, strategy: str, limit: int | None = None) -> Iterator[tuple[str, JsonObject]]:
@@ -125,21 +130,30 @@ class States:
         while True:
             item = self._table.get(*key)
             state = self._decode(kind, item)
-            before = dict(vars(state))
+            before = copy.deepcopy(state)
             change(state)
-            if vars(state) == before or self._swap(key, state, item.stamp if item else None):
+            if state == before or self._save(key, state, item.etag if item else None):
                 return state
 
-    def _swap(self, key: Key, state: Any, stamp: str | None) -> str | None:
-        item = self._table.item(*key, **self._codec.body({"format": FORMAT} | vars(state)))
-        return item.stamp if self._table.put_if_unchanged(item, stamp) else None
+    def _save(self, key: Key, state: Any, etag: str | None) -> str | None:
+        """Write the state if it is unchanged since `etag`. Returns the new etag, or None."""
+        _, serializer = _PARTS[type(state)]
+        body = self._codec.body({"format": FORMAT} | serializer.dump(state))
+        item = self._table.item(*key, **body)
+        return item.etag if self._table.put_if_unchanged(item, etag) else None
 
-    def _decode(self, kind: type[T], item: Item | None) -> T:
-        fields = self._codec.value(item) if item else {}
-        if fields.pop("format", FORMAT) > FORMAT:
+    def _decode(self, kind: type[T], item: StateItem | None) -> T:
+        stored = self._codec.value(item) if item else {}
+        if stored.get("format", FORMAT) > FORMAT:
             raise ConfigError("These tables were written by a later release. Upgrade syncline.")
-        return kind(**fields)
+        _, serializer = _PARTS[kind]
+        state: T = serializer.load(stored)
+        return state
+
+
+def _name(kind: type) -> str:
+    return _PARTS[kind][0]
 
 
 def _key(strategy: str, kind: type) -> Key:
-    return f"state#{strategy}", _PARTS[kind]
+    return f"state#{strategy}", _name(kind)

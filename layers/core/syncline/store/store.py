@@ -1,6 +1,4 @@
-"""A stack's three tables and its bucket, as the things that they hold."""
-
-from typing import TYPE_CHECKING
+"""The entry point to everything that a stack stores in its three tables and its bucket."""
 
 from syncline.base.clock import Clock
 from syncline.store.aws import Aws, Names
@@ -8,27 +6,26 @@ from syncline.store.claims import Claims
 from syncline.store.codec import Codec
 from syncline.store.connections import Connections
 from syncline.store.groups import Groups
+from syncline.store.jobs import Jobs
 from syncline.store.mirror import Mirror
+from syncline.store.models import JobItem, RecordItem, StateItem
 from syncline.store.queue import Queue
 from syncline.store.state import States
 from syncline.store.table import Table
 from syncline.store.tasks import Tasks
 
-if TYPE_CHECKING:
-    from syncline.store.jobs import Jobs
-
 
 class Store:
-    """Making one calls nothing. Without `parallel`, it starts no threads."""
+    """Creating a store makes no AWS call. Without `parallel`, it starts no threads."""
 
     def __init__(
         self, names: Names, clock: Clock, endpoint: str | None = None, *, parallel: bool = True
     ) -> None:
         self.names = names
         self.aws = aws = Aws(endpoint)
-        self._mirror = Table(names.mirror, aws, clock, parallel=parallel)
-        self._jobs = Table(names.jobs, aws, clock, parallel=parallel)
-        state = Table(names.state, aws, clock, parallel=parallel)
+        self._mirror = Table(RecordItem, names.mirror, aws, clock, parallel=parallel)
+        self._jobs = Table(JobItem, names.jobs, aws, clock, parallel=parallel)
+        state = Table(StateItem, names.state, aws, clock, parallel=parallel)
         self.states = States(state, self._codec("state"), self._codec("scratch"), clock)
         self.connections = Connections(state, clock)
         self.claims = Claims(self._jobs)
@@ -36,9 +33,7 @@ class Store:
     def mirror(self, strategy: str) -> Mirror:
         return Mirror(self._mirror, self._codec("mirror"), strategy)
 
-    def jobs(self, strategy: str) -> "Jobs":
-        from syncline.store.jobs import Jobs  # Brings pydantic, which a tick does without.
-
+    def jobs(self, strategy: str) -> Jobs:
         return Jobs(self._jobs, self._codec("jobs"), strategy)
 
     def queue(self, strategy: str) -> Queue:

@@ -1,92 +1,70 @@
-"""One DynamoDB table. Every read is consistent, and every batch is carried through."""
+"""Reads and writes of one DynamoDB table. Reads are consistent, and batches are completed."""
 
 import random
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager
-from typing import Any, TypeAlias
+from typing import Any, Generic, TypeAlias, TypeVar
 
-from pynamodb.attributes import BinaryAttribute, NumberAttribute, UnicodeAttribute
+from pynamodb.connection.base import MetaTable
 from pynamodb.exceptions import DeleteError, PutError
 from pynamodb.expressions.condition import Condition
-from pynamodb.indexes import KeysOnlyProjection, LocalSecondaryIndex
-from pynamodb.models import Model
+from pynamodb.pagination import PageIterator, ResultIterator
 
 from syncline.base.clock import Clock
 from syncline.store.aws import Aws, StoreError, error_code, plain_errors
+from syncline.store.models import Item, SlotIndex
 
+M = TypeVar("M", bound=Item)
 Key: TypeAlias = tuple[str, str]
 Attributes: TypeAlias = Mapping[str, str | bytes]
 
 _WRITES_IN_A_BATCH = 25
 _READS_IN_A_BATCH = 100
 _BATCHES_AT_ONCE = 4
-_FRUITLESS_TRIES = 10
+_TRIES_WITHOUT_PROGRESS = 10
 _CONFLICT = "ConditionalCheckFailedException"
+_INDEX = SlotIndex.Meta.index_name
 
 
-class BySlot(LocalSecondaryIndex["Item"]):  # type: ignore[no-untyped-call]
-    """Jobs by state and due time. A local index, because only those can be read consistently."""
+class Table(Generic[M]):
+    """A table whose items are of one model.
 
-    class Meta:
-        index_name = "by-slot"
-        projection = KeysOnlyProjection()
+    It calls through the shared `Connection`, not through `Model.save` and `Model.get`. Those make
+    a client for each model, which costs a cold start about 70 ms of CPU each time.
+    """
 
-    pk = UnicodeAttribute(hash_key=True)
-    slot = UnicodeAttribute(range_key=True)
-
-
-class Item(Model):
-    """The one shape of item in all three tables. docs/storage.md lists the keys."""
-
-    pk = UnicodeAttribute(hash_key=True)
-    sk = UnicodeAttribute(range_key=True)
-    head = UnicodeAttribute(null=True)
-    # The body is in one of these three, by its size.
-    text = UnicodeAttribute(null=True)
-    packed = BinaryAttribute(null=True, legacy_encoding=False)
-    file = UnicodeAttribute(null=True)
-    slot = UnicodeAttribute(null=True)
-    stamp = UnicodeAttribute(null=True)  # new with each `swap`
-    expires = NumberAttribute(null=True)
-    by_slot = BySlot()
-
-
-class Table:
-    def __init__(self, name: str, aws: Aws, clock: Clock, *, parallel: bool) -> None:
-        self._name, self._aws, self._clock = name, aws, clock
+    def __init__(
+        self, model: type[M], name: str, aws: Aws, clock: Clock, *, parallel: bool
+    ) -> None:
+        self.model, self._name, self._clock = model, name, clock
+        self._connection = aws.dynamodb
+        self._connection.add_meta_table(_key_schema(name))
         self._pool = ThreadPoolExecutor(_BATCHES_AT_ONCE) if parallel else None
-        meta = type("Meta", (), {"table_name": name})
-        self.model: type[Item] = type("Item", (Item,), {"Meta": meta})
-        # PynamoDB would make a client for each table, and each costs a cold start dearly.
-        connection = self.model._get_connection()
-        aws.dynamodb.add_meta_table(connection.get_meta_table())
-        connection.connection = aws.dynamodb
 
-    def item(self, pk: str, sk: str, **attributes: Any) -> Item:
+    def item(self, pk: str, sk: str, **attributes: Any) -> M:
         return self.model(pk, sk, **attributes)
 
-    def get(self, pk: str, sk: str) -> Item | None:
+    def get(self, pk: str, sk: str) -> M | None:
         with self._errors():
-            try:
-                return self.model.get(pk, sk, consistent_read=True)
-            except self.model.DoesNotExist:
-                return None
+            found = self._connection.get_item(self._name, pk, sk, consistent_read=True).get("Item")
+        return self.model.from_raw_data(found) if found else None
 
-    def put(self, item: Item) -> None:
+    def put(self, item: M) -> None:
         with self._errors():
-            item.save()
+            self._put(item, None)
 
-    def put_if_unchanged(self, item: Item, expected: str | None) -> bool:
-        """Write only if the stored item has the stamp `expected`; with None, if there is none."""
-        item.stamp = uuid.uuid4().hex[:16]
-        unchanged = Item.pk.does_not_exist() if expected is None else Item.stamp == expected
+    def put_if_unchanged(self, item: M, expected: str | None) -> bool:
+        """Write only if the stored item has the etag `expected`. None means no stored item."""
+        item.etag = uuid.uuid4().hex[:16]
+        unchanged = Item.pk.does_not_exist() if expected is None else Item.etag == expected
         # The second test lets the client repeat a write whose reply was lost.
-        return self._if_allowed(lambda: item.save(unchanged | (Item.stamp == item.stamp)))
+        return self._if_allowed(lambda: self._put(item, unchanged | (Item.etag == item.etag)))
 
-    def delete_unchanged(self, item: Item) -> bool:
-        return self._if_allowed(lambda: item.delete(Item.stamp == item.stamp))
+    def delete_unchanged(self, item: M) -> bool:
+        delete, unchanged = self._connection.delete_item, Item.etag == item.etag
+        return self._if_allowed(lambda: delete(self._name, item.pk, item.sk, unchanged))
 
     def query(
         self,
@@ -97,30 +75,35 @@ class Table:
         backwards: bool = False,
         limit: int | None = None,
         only: Sequence[str] | None = None,
-    ) -> Iterator[Item]:
+    ) -> Iterator[M]:
+        """The items of a partition. `only` names the attributes to read beside the keys."""
+        options = {
+            "consistent_read": True,
+            "index_name": _INDEX if by_slot else None,
+            "scan_index_forward": not backwards,
+            "limit": limit,
+            "attributes_to_get": None if only is None else ["pk", "sk", *only],
+        }
+        query, load = self._connection.query, self.model.from_raw_data
         with self._errors():
-            yield from self.model.query(
-                pk,
-                where,
-                consistent_read=True,
-                index_name=BySlot.Meta.index_name if by_slot else None,
-                scan_index_forward=not backwards,
-                limit=limit,
-                attributes_to_get=only and ["pk", "sk", *only],
-            )
+            yield from ResultIterator(query, (self._name, pk, where), options, load, limit)
 
     def count(self, pk: str, where: Condition | None = None, *, by_slot: bool = False) -> int:
-        index = BySlot.Meta.index_name if by_slot else None
+        index = _INDEX if by_slot else None
+        options = {"consistent_read": True, "index_name": index, "select": "COUNT"}
+        pages: Iterator[Any] = PageIterator(
+            self._connection.query, (self._name, pk, where), options
+        )
         with self._errors():
-            return self.model.count(pk, where, consistent_read=True, index_name=index)
+            return sum(page["Count"] for page in pages)
 
-    def get_many(self, keys: Iterable[Key], only: Sequence[str] | None = None) -> dict[Key, Item]:
+    def get_many(self, keys: Iterable[Key], only: Sequence[str] | None = None) -> dict[Key, M]:
         wanted = [_wire_key(key) for key in dict.fromkeys(keys)]
         options: dict[str, Any] = {"ConsistentRead": True}
-        if only:
+        if only is not None:
             names = {f"#{name}": name for name in ("pk", "sk", *only)}
             options |= {"ProjectionExpression": ",".join(names), "ExpressionAttributeNames": names}
-        found: dict[Key, Item] = {}
+        found: dict[Key, M] = {}
 
         def read(batch: list[Any]) -> list[Any]:
             reply = self._call("BatchGetItem", options | {"Keys": batch})
@@ -133,11 +116,14 @@ class Table:
         return found
 
     def put_many(self, items: Mapping[Key, Attributes]) -> None:
-        """Takes no models, since making one for each item costs more than encoding its body."""
+        """Write items from plain attributes, since a model for each costs more than its body."""
         self._write([{"PutRequest": {"Item": _wire_item(*item)}} for item in items.items()])
 
     def delete_many(self, keys: Iterable[Key]) -> None:
         self._write([{"DeleteRequest": {"Key": _wire_key(key)}} for key in dict.fromkeys(keys)])
+
+    def _put(self, item: M, condition: Condition | None) -> None:
+        self._connection.put_item(self._name, item.pk, item.sk, item.serialize(), condition)
 
     def _write(self, requests: list[Any]) -> None:
         def write(batch: list[Any]) -> list[Any]:
@@ -149,35 +135,38 @@ class Table:
     def _in_batches(
         self, work: list[Any], size: int, attempt: Callable[[list[Any]], list[Any]]
     ) -> None:
-        """PynamoDB's own batches resend what was left without waiting, and soon give up."""
+        """Run batches until nothing is unprocessed, with backoff.
 
-        def carry_through(batch: list[Any]) -> None:
-            fruitless = 0
+        PynamoDB's own batches resend without waiting, and give up after a few tries.
+        """
+
+        def complete(batch: list[Any]) -> None:
+            stalled = 0
             while left := attempt(batch):
-                fruitless = fruitless + 1 if len(left) >= len(batch) else 0
-                if fruitless >= _FRUITLESS_TRIES:
+                stalled = stalled + 1 if len(left) >= len(batch) else 0
+                if stalled >= _TRIES_WITHOUT_PROGRESS:
                     raise StoreError(
                         f"Table {self._name} keeps leaving items unprocessed: it is being "
                         "throttled. Nothing is lost; run it again."
                     )
-                self._clock.sleep(min(0.02 * 2**fruitless, 2) * random.uniform(0.5, 1))
+                self._clock.sleep(min(0.02 * 2**stalled, 2) * random.uniform(0.5, 1))
                 batch = left
 
         batches = [work[at : at + size] for at in range(0, len(work), size)]
         if self._pool and len(batches) > 1:
-            futures = [self._pool.submit(carry_through, batch) for batch in batches]
+            futures = [self._pool.submit(complete, batch) for batch in batches]
             try:
                 for future in futures:
                     future.result()
-            finally:  # No write may go on behind a run that has stopped.
+            finally:  # No write may continue after the run has stopped.
                 wait([future for future in futures if not future.cancel()])
         else:
             for batch in batches:
-                carry_through(batch)
+                complete(batch)
 
     def _call(self, operation: str, request: Any) -> dict[str, Any]:
         with self._errors():
-            return self._aws.dynamodb.dispatch(operation, {"RequestItems": {self._name: request}})
+            return self._connection.dispatch(operation, {"RequestItems": {self._name: request}})
 
     def _if_allowed(self, write: Callable[[], object]) -> bool:
         with self._errors():
@@ -191,6 +180,24 @@ class Table:
 
     def _errors(self) -> AbstractContextManager[None]:
         return plain_errors(f"Table {self._name}")
+
+
+def _key_schema(name: str) -> MetaTable:
+    """Tell the connection a table's keys, so that it needs no DescribeTable call."""
+
+    def keys(sort_key: str) -> list[dict[str, str]]:
+        kinds = {"pk": "HASH", sort_key: "RANGE"}
+        return [{"AttributeName": key, "KeyType": kind} for key, kind in kinds.items()]
+
+    types = [{"AttributeName": key, "AttributeType": "S"} for key in ("pk", "sk", "slot")]
+    return MetaTable(
+        {
+            "TableName": name,
+            "AttributeDefinitions": types,
+            "KeySchema": keys("sk"),
+            "LocalSecondaryIndexes": [{"IndexName": _INDEX, "KeySchema": keys("slot")}],
+        }
+    )
 
 
 def _wire_key(key: Key) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Hook work that waits its turn: deferred methods, and hooks to run after a send."""
+"""The queue of hook work: deferred methods, and hooks to run after a send."""
 
 import uuid
 from collections.abc import Iterator
@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 from syncline.base.exactjson import JsonObject
 from syncline.base.redaction import redact
 from syncline.store.codec import Codec
+from syncline.store.models import JobItem
 from syncline.store.queue import due_by, due_slot
-from syncline.store.table import Item, Table
+from syncline.store.serialization import Serializer
+from syncline.store.table import Table
 
 _FAILED = "!failed"
 
@@ -26,10 +28,24 @@ class Task:
     error: str | None = None
 
 
+_TASK = Serializer(
+    Task,
+    id="id",
+    point="point",
+    hooks="hooks",
+    method="method",
+    arguments="arguments",
+    attributes="attributes",
+    job_id="job_id",
+    attempts="attempts",
+    error="error",
+)
+
+
 @dataclass(frozen=True)
 class Queued:
     task: Task
-    item: Item
+    item: JobItem
 
     @property
     def failed(self) -> bool:
@@ -37,19 +53,19 @@ class Queued:
 
 
 class Tasks:
-    def __init__(self, table: Table, codec: Codec, strategy: str) -> None:
+    def __init__(self, table: Table[JobItem], codec: Codec, strategy: str) -> None:
         self._table, self._codec, self._partition = table, codec, f"task#{strategy}"
 
     def add(self, task: Task, due: float) -> Queued:
-        """A task with the same id that is still waiting is replaced."""
+        """Queue a task. It replaces a waiting task with the same id."""
         item = self._item(task, due)
-        item.stamp = uuid.uuid4().hex
+        item.etag = uuid.uuid4().hex
         self._table.put(item)
         return Queued(task, item)
 
     def requeue(self, old: Queued, task: Task, due: float | None) -> None:
-        """With no due time, the task has failed. One that was added again meanwhile stays."""
-        self._table.put_if_unchanged(self._item(task, due), old.item.stamp)
+        """Queue a task again, or mark it failed if `due` is None. A newer version is kept."""
+        self._table.put_if_unchanged(self._item(task, due), old.item.etag)
 
     def complete(self, queued: Queued) -> None:
         self._table.delete_unchanged(queued.item)
@@ -72,14 +88,14 @@ class Tasks:
         return {"waiting": len(slots) - slots.count(_FAILED), "failed": slots.count(_FAILED)}
 
     def drop_some(self) -> int:
-        keys = [(i.pk, i.sk) for i in self._table.query(self._partition, only=["slot"], limit=1000)]
+        keys = [(i.pk, i.sk) for i in self._table.query(self._partition, only=[], limit=1000)]
         self._table.delete_many(keys)
         return len(keys)
 
-    def _item(self, task: Task, due: float | None) -> Item:
+    def _item(self, task: Task, due: float | None) -> JobItem:
         slot = _FAILED if due is None else due_slot(due)
-        body = self._codec.body(redact(vars(task)))
+        body = self._codec.body(redact(_TASK.dump(task)))
         return self._table.item(self._partition, task.id, slot=slot, **body)
 
-    def _queued(self, item: Item) -> Queued:
-        return Queued(Task(**self._codec.value(item)), item)
+    def _queued(self, item: JobItem) -> Queued:
+        return Queued(_TASK.load(self._codec.value(item)), item)
