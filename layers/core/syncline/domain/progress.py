@@ -38,6 +38,12 @@ class ReadState(Leased):
     held: str | None = None  # why the delete guard stopped the last reconcile
     unproved: dict[str, str] = field(default_factory=dict)  # by stage
     errors: dict[str, str] = field(default_factory=dict)  # of each stage's last run
+    read_at: int | None = None  # when the last read of any stage began
+    complete_at: int | None = None  # when the last read began that covered everything at once
+    # The journal entry before each of the last reads that changed records.
+    read_starts: list[int] = field(default_factory=list)
+    # By stage, the entries that incomplete reads wrote: the one before, and the last if known.
+    partial: dict[str, list[int]] = field(default_factory=dict)
 
 
 @dataclass
@@ -50,6 +56,7 @@ class GenerateState(Leased):
     watching: dict[str, str] = field(default_factory=dict)
     watch_requests: int = 0  # how many of `Control.watch_requests` have been met
     rounds: int = 0  # rises whenever an orphaned job may have come back
+    unannounced: bool = False  # the receipt feed may lack what the last run did
     unblocking_after: str | None = None  # where a rebuild of blocked jobs met its deadline
     ran_at: int | None = None
     unfinished: bool = False
@@ -60,6 +67,7 @@ class GenerateState(Leased):
 class DeliverState(Leased):
     target: JsonObject | None = None  # the binding
     rounds: int = 0  # rises whenever a document may have been delivered
+    unannounced: bool = False  # the receipt feed may lack what the last run did
     approved_until: int = 0  # epoch ms: updates queued by then have passed the guard
     held: str | None = None  # why the update guard holds
     slowdown: int = 0  # runs in a row that got nothing through
@@ -76,6 +84,7 @@ class Control:
     scheduled_since: int | None = None  # when a tick first saw the strategy, or it was resumed
     watch_requests: int = 0  # rises when a command, not generate, leaves a job blocked
     rounds: int = 0  # rises whenever a person gives a receipt
+    receipts: int = 0  # the last entry of the receipt feed
     salt: str | None = None  # makes the stand-ins for secrets in stored requests unguessable
 
 
@@ -92,4 +101,4 @@ class Progress:
     def mark(self) -> str:
         """Changes whenever a lookup or `delivered` on this strategy may give something new."""
         rounds = (self.generate.rounds, self.deliver.rounds, self.control.rounds)
-        return ".".join(map(str, (self.read.journal, *rounds)))
+        return ".".join(map(str, (self.read.journal, self.control.receipts, *rounds)))

@@ -27,6 +27,7 @@ class Intent(StrEnum):
     REMOVE = "remove"  # the record is deleted, and `on_delete` says what to do
     NOTHING = "nothing"  # the record is deleted, or is not to be delivered
     WAIT = "wait"
+    FULFILLED = "fulfilled"  # a write-back's own write made its record stop passing `when`
     BUILD_FAILED = "mend"  # the request cannot be built
 
 
@@ -97,6 +98,7 @@ class Job:
     admitted: bool = False  # a person has let it go, though it is old or replaces another
     own_write_version: str | None = None  # the record version that our last write made
     own_write_count: int = 0  # our own writes in a row that changed the next request
+    waits_for: tuple[str, ...] = ()  # what can change its plan, besides its own records
 
     @property
     def action(self) -> Action | None:
@@ -115,6 +117,11 @@ class Job:
     def is_delivered(self) -> bool:
         """An update on its way does not undo a delivery."""
         return bool(self.receipt) and not self.steps_left and self.state is not State.ORPHANED
+
+    @property
+    def is_given_up(self) -> bool:
+        """Whether a person skipped it. Otherwise a skipped job has its plan's reason."""
+        return self.state is State.SKIPPED and self.error != self.plan.reason
 
     @property
     def may_be_in_target(self) -> bool:

@@ -14,6 +14,10 @@ _WRITE_BACK_LOOP = (
     "Each write to this record changes what is to be written next, so the writes would never "
     "end. Keep the fields that this strategy writes out of its own mapping, then `retry`."
 )
+_WRITE_NOT_KEPT = (
+    "The record lost the written values three times in a row, so the writes might never end. "
+    "Check that the system stores these fields as they are sent, then `resend` this job."
+)
 _SKIPPED_IN_DOUBT = "The send was in doubt when the job was skipped."
 
 
@@ -50,6 +54,8 @@ def _is_rekeyed(sent: Sent, plan: Plan) -> bool:
 def _settled(job: Job, now: float) -> Job:
     if job.plan.intent is Intent.SEND:
         return set_state(replace(job, plan=replace(job.plan, request=None)), State.DONE, now)
+    if job.sent and job.plan.intent is Intent.FULFILLED:
+        return set_state(job, State.DONE, now)
     if job.sent:
         return set_state(job, State.ORPHANED, now, job.plan.reason)
     if job.former_receipt and job.plan.intent is Intent.REMOVE:
@@ -85,6 +91,47 @@ def track_own_writes(job: Job, plan: Plan, record_version: str) -> tuple[Job, Pl
     if count > _MOST_OWN_WRITES:
         plan = Plan(Intent.BUILD_FAILED, _WRITE_BACK_LOOP)
     return replace(job, own_write_count=count, own_write_version=None), plan
+
+
+def write_again(job: Job, plan: Plan, *, may_be_loop: bool) -> tuple[Job, Plan]:
+    """The record has lost what a write-back wrote, so even the same request is sent again."""
+    count = job.own_write_count + 1 if may_be_loop else 0
+    if count > _MOST_OWN_WRITES:
+        return job, Plan(Intent.BUILD_FAILED, _WRITE_NOT_KEPT)
+    sent = job.sent and replace(job.sent, digest="")
+    return replace(job, sent=sent, plan=replace(job.plan, digest=""), own_write_count=count), plan
+
+
+def confirm_write(job: Job) -> Job:
+    """The record has what a write-back wrote, so the writes so far were no loop."""
+    return replace(job, own_write_count=0)
+
+
+def wait_for(job: Job, waits: tuple[str, ...]) -> Job:
+    """Note what can change the job's plan, besides its own records."""
+    return replace(job, waits_for=waits)
+
+
+def hold(job: Job, plan: Plan, now: float, until: float) -> Job:
+    """Its rows are still changing. A job with nothing to send stays as it is meanwhile."""
+    if job.since and job.state in (State.DONE, State.ORPHANED, State.SKIPPED):
+        return job
+    job = replan(job, plan, now)
+    # It counts as blocked from the end of the wait, so that a long `gather.wait` raises no concern.
+    return replace(job, since=max(job.since, int(until))) if job.state is State.BLOCKED else job
+
+
+def reconsider(job: Job, plan: Plan, now: float, *, may_update: bool) -> Job:
+    """Something that the job waited for has changed, and its own records have not.
+
+    That can update a delivered document, but never orphans it, or reopens a job that was given up.
+    """
+    if job.is_given_up:
+        return job
+    if job.may_be_in_target and job.plan.intent is Intent.SEND:
+        is_update = may_update and plan.intent is Intent.SEND and plan.key == job.plan.key
+        return replan(job, plan, now) if is_update else job
+    return replan(job, plan, now)
 
 
 def replan(job: Job, plan: Plan, now: float) -> Job:

@@ -29,6 +29,7 @@ def dump_job(job: Job) -> JsonObject:
         "admitted": job.admitted,
         "echo": job.own_write_version,
         "echoes": job.own_write_count,
+        "waits_for": list(job.waits_for),
     }
 
 
@@ -57,6 +58,7 @@ def load_job(stored: JsonObject) -> Job:
         admitted=stored["admitted"],
         own_write_version=stored["echo"],
         own_write_count=stored["echoes"],
+        waits_for=tuple(stored.get("waits_for", ())),
     )
 
 

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from syncline.base.errors import UsageError
 from syncline.store.codec import Codec
-from syncline.store.models import RecordItem
+from syncline.store.models import Item
 from syncline.store.table import Table
 
 START = "0-0"
@@ -19,7 +20,7 @@ class Entry:
 
 
 class Journal:
-    def __init__(self, table: Table[RecordItem], codec: Codec, strategy: str) -> None:
+    def __init__(self, table: Table[Any], codec: Codec, strategy: str) -> None:
         self._table, self._codec, self._partition = table, codec, f"journal#{strategy}"
         self._last: int | None = None
 
@@ -37,7 +38,7 @@ class Journal:
         return self._newest() == 0
 
     def after(self, number: int, limit: int | None = None) -> Iterator[Entry]:
-        for item in self._table.query(self._partition, RecordItem.sk > _sk(number), limit=limit):
+        for item in self._table.query(self._partition, Item.sk > _sk(number), limit=limit):
             yield Entry(int(item.sk), self._codec.value(item))
 
     def ids_after(self, cursor: str, limit: int) -> list[tuple[str, str]]:

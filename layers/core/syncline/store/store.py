@@ -7,12 +7,14 @@ from syncline.store.codec import Codec
 from syncline.store.connections import Connections
 from syncline.store.groups import Groups
 from syncline.store.jobs import Jobs
+from syncline.store.journal import Journal
 from syncline.store.mirror import Mirror
 from syncline.store.models import JobItem, RecordItem, StateItem
 from syncline.store.queue import Queue
 from syncline.store.state import States
 from syncline.store.table import Table
 from syncline.store.tasks import Tasks
+from syncline.store.waits import WaitIndex
 
 
 class Store:
@@ -41,6 +43,13 @@ class Store:
 
     def tasks(self, strategy: str) -> Tasks:
         return Tasks(self._jobs, self._codec("jobs"), strategy)
+
+    def receipt_feed(self, strategy: str) -> Journal:
+        """The ids of the jobs that became delivered."""
+        return Journal(self._jobs, self._codec("jobs"), strategy)
+
+    def waits(self, strategy: str) -> WaitIndex:
+        return WaitIndex(self._jobs, strategy)
 
     def groups(self, strategy: str) -> Groups:
         return Groups(self._jobs, strategy)

@@ -77,6 +77,13 @@ def inspect(source: str) -> Usage:
     )
 
 
+def field_names(source: str) -> set[str]:
+    """Every name that the template may use as a field's, at any depth."""
+    tree = parse(source)
+    quoted = {node.value for node in tree.find_all(nodes.Const) if isinstance(node.value, str)}
+    return quoted | {node.attr for node in tree.find_all(nodes.Getattr)}
+
+
 def check_template(source: str, variables: Collection[str]) -> Usage:
     """Raises where the template could never be rendered with those variables."""
     for step in _filters_and_tests(parse(source)):

@@ -5,6 +5,7 @@ from contextlib import contextmanager, suppress
 
 from syncline.base.errors import DeadlineExceededError, RejectedError, SynclineError
 from syncline.base.redaction import redact
+from syncline.domain.completeness import tracking_read
 from syncline.domain.progress import ReadState
 from syncline.stages.pull.reader import Reader, UnprovedWindowError
 from syncline.stages.run import HeldError, Run
@@ -20,7 +21,8 @@ def reading(run: Run) -> Iterator[Reader]:
         reader = Reader(run, lease)
         reader.writer.recover()
         try:
-            yield reader
+            with tracking_read(lease.state, run.stage, run.clock.now(), run.options.end, HeldError):
+                yield reader
         except Exception as error:
             _note_ending(reader, error)
             with suppress(SynclineError):  # The first error is the one to tell.
