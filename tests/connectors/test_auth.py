@@ -118,7 +118,7 @@ def test_a_write_is_repeated_only_if_its_token_was_rejected(shop):
 
 
 def test_the_store_holds_no_readable_token_not_even_one_of_format_1(world):
-    qiqiao, erp = world.systems.qiqiao, world.systems.erp
+    qiqiao, erp = world.qiqiao, world.erp
     table, shared = world.store.connections._table, world.store.connections
     login = {"corpId": qiqiao.corp_id, "secret": qiqiao.secret, "account": qiqiao.account}
     user = [erp.account_id, erp.user, erp.app_id, erp.app_secret, 2052]
