@@ -40,7 +40,7 @@ def without_find_before_a_resend(patch):
 
 
 def without_the_pending_ids(patch):
-    patch.setattr(Writer, "recover", lambda writer: writer._lease.state.pending.clear())
+    patch.setattr(Writer, "recover", lambda writer: writer.lease.state.pending.clear())
 
 
 @pytest.mark.parametrize(

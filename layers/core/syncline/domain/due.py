@@ -8,6 +8,7 @@ from syncline.domain.progress import Progress
 from syncline.domain.schedule import first_due
 
 RECONCILE_INTERVAL = 3600
+SHORTEST_RECONCILE_TURN = 45
 LONGEST_PULL_REST = 3600
 LONGEST_DELIVER_REST = 900
 # Stands for the project's files among the strategies that blocked jobs wait on.
@@ -50,6 +51,8 @@ def next_reconcile(schedule: str | None, zone: ZoneInfo, progress: Progress) -> 
     # One that was throttled rests before it goes on.
     if last is None or ("reconcile" in read.unfinished and not read.slowdown):
         return last
+    if (requested := progress.control.reconcile_requested_at) and requested >= last:
+        return requested
     # A reconcile may take a quarter of the source's time, and no more.
     earliest = last + 4 * read.reconcile_seconds
     if schedule is None:

@@ -33,6 +33,8 @@ class ReadState(Leased):
     caught_up_at: int | None = None  # when the last complete pull began
     reconciled_at: int | None = None  # when the last reconcile began
     reconcile_seconds: int = 0
+    reconcile_turn: int = 0  # seconds that it needs between two pulls to make any progress
+    unconfirmed: int = 0  # missing records that the last reconcile kept for lack of evidence
     unfinished: list[str] = field(default_factory=list)  # stages that met their deadline
     slowdown: int = 0  # throttled runs in a row
     held: str | None = None  # why the delete guard stopped the last reconcile
@@ -82,6 +84,7 @@ class Control:
     paused: str | None = None  # why
     halted: bool = False  # paused by syncline itself, not by a person
     scheduled_since: int | None = None  # when a tick first saw the strategy, or it was resumed
+    reconcile_requested_at: int | None = None  # by a reader that wrote and then lost its lease
     watch_requests: int = 0  # rises when a command, not generate, leaves a job blocked
     rounds: int = 0  # rises whenever a person gives a receipt
     receipts: int = 0  # the last entry of the receipt feed

@@ -8,7 +8,7 @@ from syncline.base.keys import match_key
 
 @dataclass(frozen=True)
 class RecordMeta:
-    """All that is known of a record but its data: enough to tell whether it changed."""
+    """What the mirror keeps beside a record's data. It is enough to tell whether that changed."""
 
     id: str
     number: str | None
@@ -19,8 +19,13 @@ class RecordMeta:
     created: int | None = None
     deleted: bool = False
 
+    @property
+    def revision(self) -> str:
+        """A text that changes whenever the stored record does."""
+        return f"{self.digest}.{self.version}.{self.deleted}"
+
     def is_older_than(self, stored: "RecordMeta") -> bool:
-        """Only if no part of the version has risen: a stamp can fall while a counter rises."""
+        """True only if no part of the version has risen: a time can fall while a counter rises."""
         if not (self.version and stored.version) or self.version == stored.version:
             return False
         parts = zip(self.version.split("/"), stored.version.split("/"), strict=False)

@@ -55,7 +55,7 @@ def _follow_new_feed(run: Run, state: GenerateState) -> None:
 
 
 def _drop_records(run: Run, read: Lease[ReadState]) -> None:
-    writer = Writer(run, read)
+    writer = Writer(run.context, read, run.mirror, run.id_path, run.bindings.source)
     writer.recover()
     _drain(run, lambda: writer.erase(list(run.mirror.walk_heads(limit=100))))
     _drain(run, run.mirror.drop_some_numbers)

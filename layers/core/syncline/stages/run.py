@@ -70,6 +70,11 @@ class RunReport:
     details: JsonObject = field(default_factory=dict)
     faults: list[str] = field(default_factory=list)  # errors that did not stop the run
     stuck: list[str] = field(default_factory=list)  # jobs that need a person, and the command
+    steps_done: int = 0  # as last given to `Run.advance`
+
+    @property
+    def made_progress(self) -> bool:
+        return self.steps_done > 0 or any(self.counts.values())
 
 
 @dataclass(frozen=True)
@@ -201,6 +206,7 @@ class Run:
         return ThreadPoolExecutor(workers) if self.runtime.parallel else _Inline()
 
     def advance(self, done: int, total: int | None) -> None:
+        self.report.steps_done = done
         if self.options.on_progress:
             self.options.on_progress(done, total)
 

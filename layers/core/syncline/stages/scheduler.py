@@ -17,7 +17,6 @@ WAKES = {
     "deliver": (),
 }
 # A reconcile works at least this long before it gives way to a due pull.
-_SHORTEST_RECONCILE = 45
 
 
 class Scheduler:
@@ -56,7 +55,8 @@ class Scheduler:
         if stage != "reconcile":
             return latest
         pull = due.next_pull(self._entries[name], self._everyone[name], self._now) or latest
-        return min(latest, max(pull, self._now + _SHORTEST_RECONCILE))
+        turn = max(self._everyone[name].read.reconcile_turn, due.SHORTEST_RECONCILE_TURN)
+        return min(latest, max(pull, self._now + turn))
 
     def _can_deliver(self, entry: Entry, progress: Progress) -> bool:
         if progress.deliver.is_held(self._now) or due.next_deliver(progress) > self._now:

@@ -1,5 +1,7 @@
 """Backfill: a full load of a range, with a count check. It deletes nothing."""
 
+from functools import partial
+
 from syncline.base.errors import SynclineError, UsageError
 from syncline.stages.pull.checkpoint import Checkpoint
 from syncline.stages.pull.id_hashes import mark
@@ -24,7 +26,8 @@ def backfill(run: Run) -> str:
             place.seen.update(page.sighting.marks)
             place.kept.update(mark(key) for key, r in batch.records.items() if not r.head.deleted)
 
-        reader.cover(place.coverage, remember, spare=lambda _: None)
+        store = partial(reader.writer.store, withhold=lambda new, stored: None)
+        reader.cover(place.coverage, remember, store)
         for head in reader.walk_mirror(place):
             place.found += mark(head.id) in place.kept
         # Rows that the hooks or `where` leave out are in the source's count alone.

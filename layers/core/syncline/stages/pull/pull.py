@@ -1,11 +1,10 @@
 """Pull: from the watermark, less the lookback, up to now."""
 
-from syncline.domain.progress import ReadState
 from syncline.stages.pull.checkpoint import Checkpoint
 from syncline.stages.pull.reader import Reader
 from syncline.stages.pull.session import reading
 from syncline.stages.pull.window_planner import WindowPlanner
-from syncline.stages.pull.writer import Writer
+from syncline.stages.pull.writer import writing
 from syncline.stages.run import Run
 
 
@@ -30,10 +29,10 @@ def window_start(run: Run, watermark: int | None) -> int:
 
 
 def set_watermark(run: Run, watermark: int) -> None:
-    with run.store.states.lease(run.name, ReadState) as lease:
+    with writing(run) as writer:
         run.store.states.drop_places(run.name, "pull")
-        Writer(run, lease).bind()
-        lease.state.watermark = watermark
+        writer.bind()
+        writer.lease.state.watermark = watermark
 
 
 def _read(reader: Reader, coverage: WindowPlanner) -> None:

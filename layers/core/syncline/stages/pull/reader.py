@@ -2,22 +2,20 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 
 from syncline.base.errors import DeadlineExceededError, SynclineError
 from syncline.base.exactjson import Json, digest
 from syncline.base.redaction import redact
 from syncline.base.times import format_time
-from syncline.domain.progress import ReadState
-from syncline.domain.records import RecordMeta
+from syncline.domain.records import Record, RecordMeta
 from syncline.stages.pull.checkpoint import Checkpoint
 from syncline.stages.pull.pages import Page, Pages
 from syncline.stages.pull.row_parser import Batch, RowParser
 from syncline.stages.pull.window_planner import PageRequest, WindowPlanner
-from syncline.stages.pull.writer import Writer
+from syncline.stages.pull.writer import Writer, Written
 from syncline.stages.run import Run
-from syncline.store.leases import Lease
 from syncline.store.shards import cursor_after
 
 _CHECKPOINT_SECONDS = 30
@@ -29,9 +27,9 @@ class UnprovedWindowError(SynclineError):
 
 
 class Reader:
-    def __init__(self, run: Run, lease: Lease[ReadState]) -> None:
-        self.run, self.lease, self.state = run, lease, lease.state
-        self.writer = Writer(run, lease)
+    def __init__(self, run: Run, writer: Writer) -> None:
+        self.run, self.lease, self.state = run, writer.lease, writer.lease.state
+        self.writer = writer
         self.place: Checkpoint | None = None
         self.has_saved_place = False
         self._saved_at = run.clock.now()
@@ -87,7 +85,7 @@ class Reader:
         self,
         coverage: WindowPlanner,
         on_page: Callable[[Page, Batch], None] | None = None,
-        spare: Callable[[RecordMeta], None] | None = None,
+        store: Callable[[Sequence[Record]], Written] | None = None,
     ) -> None:
         """Read and store until every window is proved.
 
@@ -96,7 +94,7 @@ class Reader:
         run, pages, intake = self.run, Pages(self.run), RowParser(self.run)
         at_once = run.source.pages_at_once if run.runtime.parallel else 1
         flying: deque[tuple[PageRequest, Future[Page]]] = deque()
-        pool = run.executor(at_once)
+        pool, store = run.executor(at_once), store or self.writer.store
 
         def launch() -> None:
             while len(flying) < at_once and run.deadline.left() > 0 and (ask := coverage.ask()):
@@ -106,7 +104,7 @@ class Reader:
             launch()
             while flying:
                 arrived = [(ask, page, intake.sort(page)) for ask, page in _arrived(flying)]
-                self.writer.store([r for *_, b in arrived for r in b.records.values()], spare)
+                store([r for *_, b in arrived for r in b.records.values()])
                 for ask, page, batch in arrived:
                     self._account_for(page, batch)
                     if on_page:

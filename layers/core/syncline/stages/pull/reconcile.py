@@ -1,181 +1,201 @@
-"""Reconcile: read everything again, and find what was deleted or edited unseen."""
+"""Reconcile: read everything again, to find deletes and the edits that no pull has shown."""
 
-from itertools import islice
+from collections.abc import Sequence
 
-from syncline.base.errors import RejectedError
+from syncline.base.errors import DeadlineExceededError
+from syncline.config.strategies import Strategy
+from syncline.connectors.base import Source
+from syncline.domain.due import SHORTEST_RECONCILE_TURN
 from syncline.domain.guards import too_many_deletes
 from syncline.domain.records import Record, RecordMeta
 from syncline.stages.pull.checkpoint import CUTS, Checkpoint
+from syncline.stages.pull.confirm import Confirmer, longest_list
+from syncline.stages.pull.findings import Findings, Phase
 from syncline.stages.pull.id_hashes import mark
 from syncline.stages.pull.pages import Page
-from syncline.stages.pull.reader import Reader
 from syncline.stages.pull.row_parser import Batch
 from syncline.stages.pull.session import reading
 from syncline.stages.pull.stored_ids import id_in_source
 from syncline.stages.pull.window_cuts import cuts_to_keep
-from syncline.stages.pull.writer import IDS_IN_AN_ENTRY
+from syncline.stages.pull.writer import Written
 from syncline.stages.run import HeldError, Run
+from syncline.store.state import States
 
-_CHECKS_AT_ONCE = 8
+_IDS_NAMED = 5
 
 
 def reconcile(run: Run) -> None:
     with reading(run) as reader:
-        began = int(run.clock.now())
-        reader.state.reconciled_at = began
-        reader.state.unfinished.append("reconcile")  # Stays only if the run is killed.
-        work = _Reconcile(reader)
+        state, states, began = reader.state, run.store.states, int(run.clock.now())
+        state.reconciled_at = began
+        state.unfinished.append("reconcile")  # Stays only if the run is killed.
+        now = reader.now()
+        start = _range_start(run.strategy, run.source, now)
+        is_whole = start <= (run.strategy.start_at or 0)
+        cuts = states.place(run.name, CUTS) or []
+        checkpoint = reader.place = reader.resume() or Checkpoint(
+            reader.plan(start, now, cuts), Findings(restore_from=start)
+        )
+        work = _Reconcile(Confirmer.of(run, reader, checkpoint), states, is_whole, bool(cuts))
         try:
-            work.carry_on()
+            work.run()
+        except DeadlineExceededError:
+            if not run.report.made_progress:  # One step takes longer than the whole turn.
+                turn = max(state.reconcile_turn, SHORTEST_RECONCILE_TURN)
+                state.reconcile_turn = min(2 * turn, 3600)
+            raise
         finally:
-            work.place.seconds += int(run.clock.now()) - began
-            reader.state.reconcile_seconds = work.place.seconds
-        reader.state.held = None
-        if work.whole:
-            reader.state.loaded_at = reader.state.loaded_at or began
-            # No schedule repeats a backfill, and this has read all that it was after.
-            if reader.state.earliest is None:
-                reader.state.unproved.pop("backfill", None)
-                reader.state.errors.pop("backfill", None)
+            checkpoint.findings.seconds += int(run.clock.now()) - began
+            state.reconcile_seconds = checkpoint.findings.seconds
+        state.held, state.reconcile_turn = None, 0
+        if is_whole:
+            state.loaded_at = state.loaded_at or began
+            # No schedule repeats a backfill, and this has read all that a backfill would.
+            if state.earliest is None:
+                state.unproved.pop("backfill", None)
+                state.errors.pop("backfill", None)
+        work.report_unconfirmed()
+
+
+def _range_start(strategy: Strategy, source: Source, now: int) -> int:
+    if not strategy.source.has_window:
+        return 0
+    since = strategy.reconcile_from(now)
+    if since is None:
+        since = now - source.reconcile_span if source.reconcile_span else 0
+    return max(strategy.start_at or 0, since)
 
 
 class _Reconcile:
-    """Each step names the next, and can be taken up again from the saved place."""
+    """The phases of a reconcile. Each can resume from the checkpoint."""
 
-    def __init__(self, reader: Reader) -> None:
-        self._reader, self._run = reader, reader.run
-        run, now = reader.run, reader.now()
-        floor, span = run.strategy.start_at or 0, run.source.reconcile_span
-        since = run.strategy.reconcile_from(now)
-        if since is None:
-            since = now - span if span else floor
-        self._start = max(floor, since) if run.strategy.source.has_window else 0
-        self.whole = self._start <= floor
-        self._cuts = run.store.states.place(run.name, CUTS) or []
-        self.place = reader.resume() or Checkpoint(reader.plan(self._start, now, self._cuts))
-        reader.place = self.place
+    def __init__(self, confirmer: Confirmer, states: States, is_whole: bool, has_cuts: bool):
+        self._confirmer, self._states = confirmer, states
+        self._is_whole, self._has_cuts = is_whole, has_cuts
+        self._context, self._source = confirmer.context, confirmer.source
+        self._reader, self._checkpoint = confirmer.reader, confirmer.checkpoint
+        self._findings, self._state = self._checkpoint.findings, self._reader.state
+        self._name = self._context.strategy.name
 
-    def carry_on(self) -> None:
-        while self.place.step != "end":
-            self.place.step = getattr(self, f"_{self.place.step}")()
+    def run(self) -> None:
+        findings = self._findings
+        if findings.phase is Phase.READ:
+            self._read()
+            findings.phase = Phase.COMPARE
+        if findings.phase is Phase.COMPARE:
+            if self._context.strategy.reconcile.deletes:
+                self._compare()
+            findings.phase = Phase.CONFIRM
+        if findings.phase is Phase.CONFIRM:
+            self._confirm()
+            if findings.to_restore:
+                end = self._reader.now()
+                self._checkpoint.coverage = self._reader.plan(findings.restore_from, end)
+            findings.phase = Phase.RESTORE
+        if findings.phase is Phase.RESTORE:
+            self._restore()
+            findings.phase = Phase.DELETE
+        self._confirmer.delete()
 
-    def _read(self) -> str:
-        run, coverage = self._run, self.place.coverage
-        self._cover()
-        # The settled part is always cut off once; more cuts than that mean a busy form.
-        if coverage.times_cut > 1 or self._cuts:
-            cuts = cuts_to_keep(coverage.proved, run.source.page_size)
-            run.store.states.save_place(run.name, CUTS, cuts)
-        mended = [
-            name
-            for name, row in run.store.states.aside(run.name)
-            if mark(name) not in self.place.seen and (self.whole or row["since"] >= coverage.start)
-        ]
-        run.store.states.drop_aside(run.name, mended)
-        return "suspect" if run.strategy.reconcile.deletes else "guard"
-
-    def _suspect(self) -> str:
-        place, source = self.place, self._run.source
-        in_one_walk, live = place.cursor is None, 0
-        for head in self._reader.walk_mirror(place):
-            live += 1
-            if head.since >= place.coverage.start and not self._was_seen(head.id):
-                place.suspects[head.id] = _content(head)
-        if in_one_walk:  # A write that landed after its lease had ended was never counted.
-            self._reader.state.records = live
-        if not place.suspects:
-            return "guard"
-        everything = len(place.suspects) >= self._reader.state.records
-        if not (place.seen or source.archives) and (everything or not source.checks_by_id):
-            self._hold(f"the source listed no rows, so {len(place.suspects)} records look deleted")
-        if source.checks_by_id:
-            return "check"
-        place.coverage = self._reader.plan(place.coverage.start, self._reader.now(), self._cuts)
-        return "reread"
-
-    def _check(self) -> str:
-        run, place = self._run, self.place
-        with run.executor(_CHECKS_AT_ONCE) as pool:
-            while some := list(islice(place.suspects, _CHECKS_AT_ONCE)):
-                run.deadline.check()
-                records = list(run.mirror.get_many(some))
-                for record, gone in zip(records, pool.map(self._is_gone, records), strict=True):
-                    if gone:
-                        place.doomed[record.head.id] = place.suspects[record.head.id]
-                for name in some:
-                    del place.suspects[name]
-                self._guard()
-                self._reader.checkpoint()
-        return "guard"
-
-    def _reread(self) -> str:
-        self._cover()
-        if self._run.strategy.source.has_window_end:
-            # A row that was edited during the read has moved past its end.
-            margin = max(self._run.strategy.source.lookback, 2)
-            end = int(self._run.clock.now()) + margin
-            self.place.coverage = self._reader.plan(self.place.coverage.end - margin, end)
-        return "catch_up"
-
-    def _catch_up(self) -> str:
-        place = self.place
-        self._cover()
-        place.doomed |= {k: v for k, v in place.suspects.items() if not self._was_seen(k)}
-        return "guard"
-
-    def _guard(self) -> str:
-        deletes, records = len(self.place.doomed), self._reader.state.records
-        if too_many_deletes(deletes, records):
-            self._hold(f"it would delete at least {deletes} of {records} records")
-        return "delete"
-
-    def _delete(self) -> str:
-        doomed = self.place.doomed
-        while some := list(islice(doomed, IDS_IN_AN_ENTRY)):
-            self._run.deadline.check()
-            records = self._run.mirror.get_many(some)
-            # A pull may have run in between, and a record that it touched is alive.
-            self._reader.writer.delete(r for r in records if _content(r.head) == doomed[r.head.id])
-            for name in some:
-                del doomed[name]
-            self._reader.checkpoint()
-        return "end"
-
-    def _cover(self) -> None:
-        place = self.place
-
-        def remember(page: Page, batch: Batch) -> None:
-            place.seen.update(page.sighting.marks, map(mark, [*batch.records, *batch.aside]))
-
-        def doom(head: RecordMeta) -> None:
-            place.doomed[head.id] = _content(head)
-
-        self._reader.cover(place.coverage, remember, spare=doom)
-
-    def _was_seen(self, stored_id: str) -> bool:
-        run = self._run
-        return mark(id_in_source(stored_id, run.mirror, run.id_path)) in self.place.seen
-
-    def _is_gone(self, record: Record) -> bool:
-        run, coverage = self._run, self.place.coverage
-        params = run.source_params(coverage.start, coverage.end)
-        try:
-            return not run.source.exists(record.head.id, record.data, params)
-        except RejectedError as error:
-            run.report.faults.append(
-                f"Record {record.head.id} is kept, as its check failed: {error}"
+    def report_unconfirmed(self) -> None:
+        """Raise `HeldError` if records are missing that the source could not be asked for."""
+        findings = self._findings
+        ids = sorted(findings.unconfirmed)
+        self._state.unconfirmed = len(ids)
+        if ids:
+            named = ", ".join(ids[:_IDS_NAMED]) + (", …" if len(ids) > _IDS_NAMED else "")
+            self._state.held = (
+                f"The reconcile of {self._name} kept {len(ids)} record(s) that the source no "
+                f"longer lists ({named}), because {findings.doubts[ids[0]]}. If they really were "
+                f"deleted, run `syncline reconcile {self._name} --force`."
             )
-            return False
+            raise HeldError(self._state.held)
+
+    def _read(self) -> None:
+        checkpoint, findings, planner = self._checkpoint, self._findings, self._checkpoint.coverage
+
+        def store(records: Sequence[Record]) -> Written:
+            written = self._reader.writer.store(records, withhold)
+            # A source that shows both versions of a row has not gone back to the older one.
+            for head in (record.head for record in records):
+                if findings.to_restore.get(head.id) == head.revision:
+                    del findings.to_restore[head.id]
+            return written
+
+        def withhold(new: RecordMeta, stored: RecordMeta) -> None:
+            if not (new.is_older_than(stored) and mark(new.id) in checkpoint.seen):
+                findings.withhold(new, stored)
+
+        def note(page: Page, batch: Batch) -> None:
+            checkpoint.seen.update(page.sighting.marks, map(mark, [*batch.records, *batch.aside]))
+            for stamps in page.sighting.stamps:
+                if stamps:
+                    findings.note_listed(next(iter(stamps.values())))
+
+        self._reader.cover(planner, note, store)
+        findings.longest_list = longest_list(planner)
+        # The settled part is always cut off once; more cuts than that mean a busy source.
+        if planner.times_cut > 1 or self._has_cuts:
+            cuts = cuts_to_keep(planner.proved, self._source.page_size)
+            self._states.save_place(self._name, CUTS, cuts)
+        corrected = [
+            name
+            for name, row in self._states.aside(self._name)
+            if mark(name) not in checkpoint.seen
+            and (self._is_whole or row["since"] >= planner.start)
+        ]
+        self._states.drop_aside(self._name, corrected)
+
+    def _compare(self) -> None:
+        checkpoint, missing = self._checkpoint, self._findings.missing
+        mirror, id_path = self._confirmer.mirror, self._confirmer.id_path
+        in_one_walk, live = checkpoint.cursor is None, 0
+        for head in self._reader.walk_mirror(checkpoint):
+            live += 1
+            self._context.report.counts["compared"] += 1
+            is_expected = head.since >= checkpoint.coverage.start
+            if is_expected and mark(id_in_source(head.id, mirror, id_path)) not in checkpoint.seen:
+                missing[head.id] = head.revision
+        if in_one_walk:  # A write that landed after its lease had ended was never counted.
+            self._state.records = live
+        is_unchecked = len(missing) >= self._state.records or not self._source.checker
+        if missing and is_unchecked and not (checkpoint.seen or self._source.archives):
+            self._hold(f"the source listed no rows, so {len(missing)} records look deleted")
+
+    def _confirm(self) -> None:
+        findings = self._findings
+        try:
+            self._confirmer.confirm()
+        finally:
+            self._context.report.faults += self._confirmer.failures.values()
+        # `--force` covers only what the last reconcile has told a person about.
+        if self._context.options.force and len(findings.unconfirmed) <= self._state.unconfirmed:
+            findings.to_delete |= findings.unconfirmed
+            findings.unconfirmed = {}
+        deletes, restores = len(findings.to_delete), len(findings.to_restore)
+        if too_many_deletes(deletes + restores, self._state.records):
+            changes = [f"delete at least {deletes}"] if deletes else []
+            changes += [f"put back an older version of {restores}"] if restores else []
+            self._hold(f"it would {' and '.join(changes)} of {self._state.records} records")
+
+    def _restore(self) -> None:
+        """Take the older versions that a second read still shows, as after a restored backup."""
+        to_restore = self._findings.to_restore
+        mirror, id_path = self._confirmer.mirror, self._confirmer.id_path
+        wanted = {id_in_source(name, mirror, id_path) for name in to_restore}
+
+        def store(records: Sequence[Record]) -> Written:
+            older = [record for record in records if record.head.id in wanted]
+            return self._reader.writer.store(older, lambda new, stored: None, to_restore)
+
+        if to_restore:
+            self._reader.cover(self._checkpoint.coverage, store=store)
 
     def _hold(self, why: str) -> None:
-        if not self._run.options.force:
-            name = self._run.name
-            self._reader.state.held = (
-                f"The reconcile of {name} deleted nothing, because {why}. Check the source and "
-                f"its permissions; if that is right, run `syncline reconcile {name} --force`."
+        if not self._context.options.force:
+            self._state.held = (
+                f"The reconcile of {self._name} stopped and deleted nothing, because {why}. Check "
+                "the source and the account's permissions. If the source is right, run "
+                f"`syncline reconcile {self._name} --force`."
             )
-            raise HeldError(self._reader.state.held)
-
-
-def _content(head: RecordMeta) -> str:
-    return f"{head.digest}.{head.version}.{head.deleted}"
+            raise HeldError(self._state.held)

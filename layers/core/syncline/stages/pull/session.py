@@ -6,8 +6,8 @@ from contextlib import contextmanager, suppress
 from syncline.base.errors import DeadlineExceededError, RejectedError, SynclineError
 from syncline.base.redaction import redact
 from syncline.domain.completeness import tracking_read
-from syncline.domain.progress import ReadState
 from syncline.stages.pull.reader import Reader, UnprovedWindowError
+from syncline.stages.pull.writer import writing
 from syncline.stages.run import HeldError, Run
 
 _MOST_SLOWDOWN = 8
@@ -16,12 +16,13 @@ _COUNTS = ("read", "created", "updated", "unchanged", "deleted", "set_aside")
 
 @contextmanager
 def reading(run: Run) -> Iterator[Reader]:
-    with run.store.states.lease(run.name, ReadState) as lease:
+    with writing(run) as writer:
         run.report.counts.update(dict.fromkeys(_COUNTS, 0))
-        reader = Reader(run, lease)
-        reader.writer.recover()
+        reader = Reader(run, writer)
         try:
-            with tracking_read(lease.state, run.stage, run.clock.now(), run.options.end, HeldError):
+            with tracking_read(
+                reader.state, run.stage, run.clock.now(), run.options.end, HeldError
+            ):
                 yield reader
         except Exception as error:
             _note_ending(reader, error)
@@ -36,8 +37,8 @@ def reading(run: Run) -> Iterator[Reader]:
             raise
         finally:
             run.report.details |= {
-                "records": lease.state.records,
-                "watermark": lease.state.watermark,
+                "records": reader.state.records,
+                "watermark": reader.state.watermark,
             }
         _note_ending(reader, None)
         reader.drop_place()

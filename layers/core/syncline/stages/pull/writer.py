@@ -1,118 +1,188 @@
-"""Changing the mirror so that a kill at any instant loses nothing from the journal.
+"""Writes records to the mirror, so that a kill at any instant loses nothing from the journal.
 
-The ids are saved with the lease, then the records are written, then one entry names them. Whoever
-takes the lease next first appends what was left pending.
+The ids are saved with the lease, then the records are written, then one journal entry names them.
+The next holder of the lease first appends any ids that were left pending.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
+from typing import TypeAlias
 
-from syncline.domain.progress import ReadState
+from syncline.base.exactjson import JsonObject
+from syncline.domain.progress import Control, ReadState
 from syncline.domain.records import Record, RecordMeta
-from syncline.stages.binding import source_binding
 from syncline.stages.pull.id_hashes import mark
 from syncline.stages.pull.stored_ids import with_stored_ids
-from syncline.stages.run import Run
-from syncline.store.leases import Lease
+from syncline.stages.run import Run, RunContext
+from syncline.store.leases import Lease, LeaseLostError
+from syncline.store.mirror import Mirror
 
-IDS_IN_AN_ENTRY = 200
-_OLDER = "The source showed an older version than the mirror has. To take it, edit it there."
+BATCH_SIZE = 200  # ids in one journal entry
+_OLDER = (
+    "The source showed an older version than the mirror has. The mirror keeps the newer one, "
+    "unless a reconcile finds that the source has really gone back."
+)
+
+# Each record that was written, with what the mirror held before.
+Written: TypeAlias = list[tuple[RecordMeta, RecordMeta | None]]
+
+
+@contextmanager
+def writing(run: Run) -> Iterator["Writer"]:
+    """Take the read lease, and finish what its last holder left pending."""
+    states, writer = run.store.states, None
+
+    def request_reconcile(control: Control) -> None:
+        control.reconcile_requested_at = int(run.clock.now())
+
+    try:
+        with states.lease(run.name, ReadState) as lease:
+            writer = Writer(run.context, lease, run.mirror, run.id_path, run.bindings.source)
+            writer.recover()
+            yield writer
+    except LeaseLostError:
+        # A batch write has no condition, so the last one may have landed on newer data.
+        if writer and writer.has_written:
+            states.control(run.name, request_reconcile)
+        raise
 
 
 class Writer:
-    def __init__(self, run: Run, lease: Lease[ReadState]) -> None:
-        self._run, self._lease, self._mirror = run, lease, run.mirror
+    def __init__(
+        self,
+        context: RunContext,
+        lease: Lease[ReadState],
+        mirror: Mirror,
+        id_path: str,
+        binding: Callable[[], JsonObject],
+    ) -> None:
+        self.lease = lease
+        self.has_written = False
+        self._context, self._state, self._mirror = context, lease.state, mirror
+        self._id_path, self._binding = id_path, binding
 
     def recover(self) -> None:
-        if pending := self._lease.state.pending:
+        if pending := self._state.pending:
             heads = self._mirror.heads(pending)
-            self._announce(sum(not head.deleted for head in heads.values()))
+            self._append_to_journal(sum(not head.deleted for head in heads.values()))
 
     def store(
-        self, records: Sequence[Record], spare: Callable[[RecordMeta], None] | None = None
-    ) -> None:
-        """Write what has changed. With `spare`, a live record is handed to it, not deleted."""
-        for at in range(0, len(records), IDS_IN_AN_ENTRY):
-            some = records[at : at + IDS_IN_AN_ENTRY]
-            stored = self._stored([record.head.id for record in some])
-            if not self._lease.state.canonical_ids:
-                unknown = [record for record in some if record.head.id not in stored]
-                renamed = with_stored_ids(unknown, self._mirror, self._run.id_path)
-                stored |= self._mirror.heads(record.head.id for record in renamed.values())
-                some = [renamed.get(record.head.id, record) for record in some]
-            changed: dict[str, Record] = {}
-            for record in some:
-                earlier = changed.get(record.head.id)  # Two pages may show one record.
-                old = earlier.head if earlier else stored.get(record.head.id)
-                change = _change(record.head, old)
-                if change == "deleted" and spare and old:
-                    spare(old)
-                    continue
-                self._run.report.counts[change] += 1
-                if change == "older":
-                    self._run.log.warning(_OLDER, record=record.head.id)
-                if change in ("created", "updated", "deleted"):
-                    changed[record.head.id] = record
-            self._write(list(changed.values()), stored)
+        self,
+        records: Sequence[Record],
+        withhold: Callable[[RecordMeta, RecordMeta], None] | None = None,
+        restore: Mapping[str, str] | None = None,
+    ) -> Written:
+        """Write the records that have changed.
 
-    def delete(self, records: Iterable[Record]) -> None:
-        live = {record.head.id: record for record in records}
+        With `withhold`, no live record becomes a tombstone: `withhold(new, stored)` is called
+        instead, as it is for each older version. `restore` names the records that may go back to
+        an older version, each with the `revision` that the mirror must still hold.
+        """
+        written: Written = []
+        counts = self._context.report.counts
+        for at in range(0, len(records), BATCH_SIZE):
+            batch, stored = self._with_stored_heads(records[at : at + BATCH_SIZE])
+            changed: dict[str, Record] = {}
+            for record in batch:
+                new = record.head
+                earlier = changed.get(new.id)  # Two pages may show one record.
+                old = earlier.head if earlier else stored.get(new.id)
+                change = _classify(new, old)
+                if change == "older" and old and restore and restore.get(new.id) == old.revision:
+                    counts["restored"] += 1
+                    change = _classify(new, replace(old, version=None))
+                elif change in ("older", "deleted") and old and withhold:
+                    withhold(new, old)
+                    if change == "deleted":
+                        continue
+                counts[change] += 1
+                if change == "older":
+                    self._context.log.warning(_OLDER, record=new.id)
+                if change in ("created", "updated", "deleted"):
+                    changed[new.id] = record
+            self._write(list(changed.values()), stored)
+            written += [(record.head, stored.get(name)) for name, record in changed.items()]
+        return written
+
+    def delete(self, revisions: Mapping[str, str]) -> list[str]:
+        """Turn records into tombstones, except those that have changed since. Gives their ids."""
+        records = self._mirror.get_many(revisions)
+        live = {r.head.id: r for r in records if r.head.revision == revisions[r.head.id]}
         tombstones = [Record(replace(r.head, deleted=True), r.data) for r in live.values()]
         self._write(tombstones, {name: record.head for name, record in live.items()})
-        self._run.report.counts["deleted"] += len(live)
+        self._context.report.counts["deleted"] += len(live)
+        return list(live)
 
-    def erase(self, heads: Sequence[RecordMeta]) -> int:
-        """Leave not even a tombstone."""
-        if heads:
-            self._intend({head.id: not head.deleted for head in heads})
-            self._mirror.erase(head.id for head in heads)
-            self._announce(0)
-        return len(heads)
+    def erase(self, heads: Iterable[RecordMeta]) -> int:
+        """Remove records without leaving tombstones. Gives their number."""
+        was_live = {head.id: not head.deleted for head in heads}
+        if was_live:
+            self._save_pending(was_live)
+            self._mirror.erase(was_live)
+            self._append_to_journal(0)
+        return len(was_live)
 
     def bind(self) -> None:
-        self._lease.state.source = self._lease.state.source or source_binding(
-            self._run.source, self._run.strategy.source
-        )
+        """Note which source the mirror belongs to, if that is not noted yet."""
+        self._state.source = self._state.source or self._binding()
+
+    def _with_stored_heads(
+        self, records: Sequence[Record]
+    ) -> tuple[Sequence[Record], dict[str, RecordMeta]]:
+        """Give the records under the ids that the mirror knows, and what it holds of them."""
+        stored = self._stored_heads([record.head.id for record in records])
+        if self._state.canonical_ids:
+            return records, stored
+        unknown = [record for record in records if record.head.id not in stored]
+        renamed = with_stored_ids(unknown, self._mirror, self._id_path)
+        stored |= self._mirror.heads(record.head.id for record in renamed.values())
+        return [renamed.get(record.head.id, record) for record in records], stored
 
     @cached_property
-    def _only_these(self) -> set[int] | None:
-        """Where this run found the mirror empty, the ids that it may hold by now."""
-        return set() if not self._lease.state.journal and self._mirror.journal.is_empty() else None
+    def _first_load_ids(self) -> set[int] | None:
+        """If this run found the mirror empty, the ids that it has met. No others need a read."""
+        return set() if not self._state.journal and self._mirror.journal.is_empty() else None
 
-    def _stored(self, ids: list[str]) -> dict[str, RecordMeta]:
-        if self._only_these is None:
+    def _stored_heads(self, ids: list[str]) -> dict[str, RecordMeta]:
+        if self._first_load_ids is None:
             return self._mirror.heads(ids)
-        self._lease.state.canonical_ids = True
-        met_before = [name for name in ids if mark(name) in self._only_these]
-        self._only_these.update(map(mark, ids))
+        self._state.canonical_ids = True
+        met_before = [name for name in ids if mark(name) in self._first_load_ids]
+        self._first_load_ids.update(map(mark, ids))
         return self._mirror.heads(met_before)
 
     def _write(self, records: Sequence[Record], before: Mapping[str, RecordMeta]) -> None:
         if records:
             ids = [record.head.id for record in records]
-            self._intend({name: name in before and not before[name].deleted for name in ids})
+            self._save_pending({name: name in before and not before[name].deleted for name in ids})
             self._mirror.write(records, before)
-            self._announce(sum(not record.head.deleted for record in records))
+            self._append_to_journal(sum(not record.head.deleted for record in records))
 
-    def _intend(self, was_live: dict[str, bool]) -> None:
+    def _save_pending(self, was_live: dict[str, bool]) -> None:
         self.bind()
-        self._lease.state.pending = was_live
-        self._lease.save()
+        self._state.pending = was_live
+        self.lease.save()
+        self.has_written = True
 
-    def _announce(self, live_now: int) -> None:
-        """Not saved here: the next save carries it, and doing it twice is harmless."""
-        state = self._lease.state
+    def _append_to_journal(self, live_now: int) -> None:
+        """The state is saved later. If that fails, the entry is repeated, which is harmless."""
+        state = self._state
         state.journal = self._mirror.journal.append(list(state.pending))
         state.records += live_now - sum(state.pending.values())
         state.pending = {}
 
 
-def _change(new: RecordMeta, old: RecordMeta | None) -> str:
+def _classify(new: RecordMeta, old: RecordMeta | None) -> str:
+    """Name the change from `old` to `new`, as a run's summary counts it."""
+    is_mirrored = old is not None and not old.deleted
+    if new.deleted and not is_mirrored:
+        return "left_out"
     if old and new.is_older_than(old):
         return "older"
     if old is None or old.deleted:
-        return "left_out" if new.deleted else "created"
+        return "created"
     if new.is_same_as(old):
         return "unchanged"
     return "deleted" if new.deleted else "updated"

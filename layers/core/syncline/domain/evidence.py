@@ -1,0 +1,63 @@
+"""Decides whether a list that lacks a record could have shown it.
+
+A source may cut a list off at a limit, or stop listing old rows, and say nothing about either.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+DAY = 86400
+_USUAL_RETENTION_DAYS = (30, 60, 90, 180, 365, 730)
+
+
+@dataclass(frozen=True, slots=True)
+class ListedRow:
+    """The values by which a source may sort a row."""
+
+    id: str
+    created: int | None
+    version: str | None
+
+
+def is_usual_limit(rows: int) -> bool:
+    """Whether a list of this length may have been cut off: 10, 20, 25, 300, 1,500 and the like."""
+    digits = str(rows).rstrip("0")
+    return rows >= 10 and (len(digits) == 1 or digits == "25" or rows % 500 == 0)
+
+
+def sorts_inside(row: ListedRow, listed: Sequence[ListedRow]) -> bool:
+    """Whether the list's order puts `row` before its last row, where no limit can hide it."""
+    if _direction([one.version for one in listed]) > 0:
+        return False  # If the newest version comes last, an edit moves any row to the end.
+    rows = [*listed, row]
+    # Shorter ids first, so that numbers sort as numbers.
+    orders: list[list[Any]] = [[(len(r.id), r.id) for r in rows], [r.created for r in rows]]
+    verdicts = [
+        _direction([own, keys[-1]]) == direction
+        for *keys, own in orders
+        if (direction := _direction(keys))
+    ]
+    return bool(verdicts) and all(verdicts)
+
+
+def may_be_archived(time: int, listed_times: Sequence[int], now: float) -> bool:
+    """Whether the source may just have stopped listing rows as old as `time`.
+
+    That is so if a usual retention period ends between `time` and the oldest row that is listed.
+    `listed_times` holds the oldest and the newest time listed, or nothing if no row was.
+    """
+    oldest, newest = listed_times or (now, now)
+    if oldest <= time or newest - time < 7 * DAY:
+        return False
+    return any(time < now - days * DAY < oldest + DAY for days in _USUAL_RETENTION_DAYS)
+
+
+def _direction(keys: Sequence[Any]) -> int:
+    """Give 1 if the keys rise, -1 if they fall, and 0 if they do neither."""
+    if len(keys) < 2 or None in keys or keys[0] == keys[-1]:
+        return 0
+    if all(a <= b for a, b in pairwise(keys)):
+        return 1
+    return -1 if all(a >= b for a, b in pairwise(keys)) else 0

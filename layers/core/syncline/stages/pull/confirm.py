@@ -1,0 +1,345 @@
+"""Confirms that mirrored records still exist in their source, and stores what it finds.
+
+A record counts as gone only after a read that could have shown it. That is a check by id where the
+source has one. Otherwise it is a narrow window around the record's own time, followed by a search
+of all later time, in case an edit has moved the row.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Executor
+from contextlib import closing, suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import islice
+from statistics import median_low
+
+from syncline.base.errors import RejectedError
+from syncline.base.exactjson import JsonObject, as_key, digest, get_path
+from syncline.connectors.base import Source, SupportsExists
+from syncline.domain.evidence import DAY, ListedRow, is_usual_limit, may_be_archived, sorts_inside
+from syncline.domain.guards import too_many_deletes
+from syncline.domain.records import Record
+from syncline.stages.pull.checkpoint import Checkpoint
+from syncline.stages.pull.findings import Findings
+from syncline.stages.pull.id_hashes import mark
+from syncline.stages.pull.pages import Page
+from syncline.stages.pull.reader import Reader, UnprovedWindowError
+from syncline.stages.pull.row_parser import Batch
+from syncline.stages.pull.window_planner import WindowPlanner
+from syncline.stages.pull.writer import BATCH_SIZE, Written, writing
+from syncline.stages.run import Run, RunContext
+from syncline.store.mirror import Mirror
+
+_CHECKS_AT_ONCE = 8
+_ZONE_MARGIN = 2 * DAY  # covers a window that the source reads in another time zone
+_FUTURE = 366 * DAY
+_SHORT_LIST = 2000  # rows; a list up to this length is cheap enough to read once more
+
+
+@dataclass(frozen=True)
+class Confirmation:
+    gone: set[str]  # these are tombstones now
+    unconfirmed: dict[str, str]  # these stay in the mirror, and may be gone; why, by id
+
+
+def confirm_records(run: Run, ids: Iterable[str]) -> Confirmation:
+    """Ask the source for these records of the run's mirror, and store edits and deletes.
+
+    Raises `LeaseBusyError` while another run reads that source.
+    """
+    if not run.feeder.reconcile.deletes:
+        return Confirmation(set(), {})
+    heads = run.mirror.heads(ids).values()
+    findings = Findings(missing={head.id: head.revision for head in heads if not head.deleted})
+    if not findings.missing:
+        return Confirmation(set(), {})
+    options = replace(run.options, force=False, asked_at=None, on_progress=None)
+    feeder = Run(run.runtime, run.feeder, "confirm", options)
+    with closing(feeder), writing(feeder) as writer:
+        reader = Reader(feeder, writer)
+        confirmer = Confirmer.of(feeder, reader, Checkpoint(reader.plan(0, 0), findings))
+        confirmer.confirm()
+        unconfirmed = confirmer.failures | {n: findings.doubts[n] for n in findings.unconfirmed}
+        if too_many_deletes(len(findings.to_delete), reader.state.records):
+            why = f"So many records are gone that `syncline reconcile {feeder.name}` must check."
+            waiting = dict.fromkeys([*findings.to_delete, *findings.missing], why)
+            return Confirmation(set(), unconfirmed | waiting)
+        return Confirmation(confirmer.delete(), unconfirmed)
+
+
+@dataclass
+class _Listing:
+    """What one read showed."""
+
+    id_hashes: set[int] = field(default_factory=set)
+    # These two are kept for a short list only.
+    rows: dict[str, ListedRow] = field(default_factory=dict)  # in the source's order
+    times: list[int] = field(default_factory=list)
+    longest: int = 0  # the most rows in one of its queries
+
+
+class _LongListError(Exception):
+    """Ends a read that is only worth its cost if it is short."""
+
+
+@dataclass
+class Confirmer:
+    """Works through the `missing` records of a checkpoint. It can stop and resume at any point."""
+
+    context: RunContext
+    reader: Reader
+    checkpoint: Checkpoint
+    source: Source
+    mirror: Mirror
+    id_path: str
+    params: Callable[[int, int], JsonObject]  # the source's request for a window
+    executor: Callable[[int], Executor]
+
+    def __post_init__(self) -> None:
+        self.failures: dict[str, str] = {}  # why a check by id was refused, by id
+        self._findings, self._spec = self.checkpoint.findings, self.context.strategy.source
+        self._wanted: dict[int, Record] = {}  # not shown yet, by the hash of the id in the source
+        self._listings: dict[str, _Listing] = {}  # of narrow windows, by their request
+        self._complete_from: float = float("inf")  # no row from this time on can have been missed
+
+    @classmethod
+    def of(cls, run: Run, reader: Reader, checkpoint: Checkpoint) -> "Confirmer":
+        access = (run.source, run.mirror, run.id_path, run.source_params, run.executor)
+        return cls(run.context, reader, checkpoint, *access)
+
+    def confirm(self) -> None:
+        """Move each record that is not found to `to_delete` or to `unconfirmed`.
+
+        Stops early, leaving some `missing`, once the guard for mass changes is sure to hold.
+        """
+        findings = self._findings
+        if checker := self.source.checker:
+            self._check_by_id(checker)
+        elif self.source.archives:  # An archived row and a deleted row look the same.
+            findings.missing.clear()
+        else:
+            while findings.searching or (
+                (findings.missing or findings.moved_or_gone) and not self._is_held()
+            ):
+                if not findings.searching:
+                    self._look_at_own_times()
+                self._search()
+
+    def delete(self) -> set[str]:
+        """Turn the records in `to_delete` into tombstones. Gives their ids."""
+        to_delete, deleted = self._findings.to_delete, set()
+        while batch := dict(islice(to_delete.items(), BATCH_SIZE)):
+            self.context.deadline.check()
+            deleted.update(self.reader.writer.delete(batch))
+            for name in batch:
+                del to_delete[name]
+            self.reader.checkpoint()
+        return deleted
+
+    def _is_held(self, more: int = 0) -> bool:
+        deletes, records = len(self._findings.to_delete) + more, self.reader.state.records
+        return too_many_deletes(deletes, records) and not self.context.options.force
+
+    def _check_by_id(self, checker: SupportsExists) -> None:
+        findings, now = self._findings, self.reader.now()
+        params = self.params(now - 1, now)
+
+        def is_gone(record: Record) -> bool:
+            try:
+                return not checker.exists(self._source_id(record), record.data, params)
+            except RejectedError as error:
+                name = record.head.id
+                self.failures[name] = f"Record {name} is kept, because its check failed: {error}"
+                return False
+
+        with self.executor(_CHECKS_AT_ONCE) as pool:
+            while findings.missing and not self._is_held():
+                self.context.deadline.check()
+                ids = list(islice(findings.missing, _CHECKS_AT_ONCE))
+                records = list(self.mirror.get_many(ids))
+                for record, gone in zip(records, pool.map(is_gone, records), strict=True):
+                    if gone:
+                        findings.to_delete[record.head.id] = findings.missing[record.head.id]
+                for name in ids:
+                    del findings.missing[name]
+                self.context.report.counts["checked"] += len(ids)
+                self.reader.checkpoint()
+
+    def _look_at_own_times(self) -> None:
+        findings = self._findings
+        while findings.missing and not self._is_held(len(findings.moved_or_gone)):
+            ids = list(islice(findings.missing, BATCH_SIZE))
+            records = self._want(ids)
+            for name in set(ids) - {record.head.id for record in records}:
+                del findings.missing[name]
+            for record in sorted(records, key=lambda record: record.head.since):
+                self.context.deadline.check()
+                is_shown = any(self._shows(record, time) for time in self._own_times(record))
+                revision = findings.missing.pop(record.head.id)
+                if not is_shown:
+                    findings.moved_or_gone[record.head.id] = revision
+                self.context.report.counts["checked"] += 1
+                self.reader.checkpoint()
+
+    def _shows(self, record: Record, time: int) -> bool:
+        """Whether the narrow window around `time` shows the record."""
+        if self._hash(record) not in self._wanted:
+            return True
+        if time >= self._complete_from:
+            return False
+        start, end = time - 1, time + 2 if self._spec.has_window_end else self.reader.now()
+        # Nearby times give the same request where the window is written in days or hours.
+        request = digest(self.params(start, end))
+        if request not in self._listings:
+            self._listings[request] = self._read(self.reader.plan(start, max(end, time + 2)))
+        listing = self._listings[request]
+        if self._hash(record) not in self._wanted:
+            return True
+        if self._may_be_cut_off(listing):
+            self._doubt([record], listing)
+        elif not self._spec.has_window_end:
+            self._complete_from = time
+        return False
+
+    def _search(self) -> None:
+        """Read all the time that the rows may have moved to, and judge those that are not there."""
+        findings, checkpoint, spec = self._findings, self.checkpoint, self._spec
+        records = self._want(findings.moved_or_gone)
+        if records and not findings.searching:
+            earliest = min(record.head.since for record in records) - _ZONE_MARGIN
+            start = max(earliest, 0) if spec.has_window else 0
+            checkpoint.coverage = self.reader.plan(start, self.reader.now())
+            findings.searching = True
+        if records:
+            planner = checkpoint.coverage
+            self._look_past_limit(planner.start, planner.end, self._read(planner), set())
+            if self._wanted and spec.has_window_end:
+                self._search_future(planner.end - 3600)
+            if self._wanted and spec.has_window and planner.start > 0:
+                self._search_past(planner.start)
+        for record in self._wanted.values():
+            name, times = record.head.id, self._own_times(record)
+            if times and may_be_archived(min(times), findings.listed_times, self.reader.now()):
+                findings.doubts[name] = (
+                    "the source lists no row that is as old, so it may have archived them. If it "
+                    "does archive, set `reconcile.since` to less than the age at which it does"
+                )
+            verdict = findings.unconfirmed if name in findings.doubts else findings.to_delete
+            verdict[name] = findings.moved_or_gone[name]
+        findings.moved_or_gone, findings.searching = {}, False
+
+    def _look_past_limit(self, start: int, end: int, listing: _Listing, met: set[str]) -> None:
+        """Where a list may have been cut off, read its parts until each is shorter."""
+        if not (self._wanted and self._may_be_cut_off(listing)):
+            return
+        spec, rows = self._spec, digest(sorted(listing.id_hashes))
+        times = [time for time in listing.times if start <= time <= end]
+        if not (spec.has_window and times) or rows in met or len(listing.id_hashes) > _SHORT_LIST:
+            # A window with no end showed all later time when it was read at a record's own time.
+            unsettled = self._wanted.values()
+            self._doubt(
+                [r for r in unsettled if spec.has_window_end or not self._own_times(r)], listing
+            )
+            return
+        middle = median_low(times)
+        parts = [(middle + 1, end)]
+        if spec.has_window_end:
+            parts += [(start, middle - 1), (middle - 1, middle + 1)]
+        for low, high in parts:
+            if self._wanted and low < high:
+                part = self._read(self.reader.plan(low, high))
+                self._look_past_limit(low, high, part, met | {rows})
+
+    def _search_future(self, start: int) -> None:
+        """A source whose clock is fast stamps an edit with a time that has not come yet."""
+        now = self.reader.now()
+        ahead = DAY if self.source.longest_window else _FUTURE
+        accepted, refused = -1, ahead + 1
+        # Some sources refuse an end that is in their own future: find the latest that passes.
+        while self._wanted and refused - accepted > 1:
+            try:
+                listing = self._read(self.reader.plan(start, now + ahead))
+            except RejectedError:
+                if ahead == 0:
+                    raise
+                refused = ahead
+            else:
+                self._look_past_limit(start, now + ahead, listing, set())
+                accepted = ahead
+            ahead = (accepted + refused) // 2
+
+    def _search_past(self, end: int) -> None:
+        """A time seldom moves back, so this read is made only where it is cheap and allowed."""
+        if not self.source.longest_window:
+            with suppress(_LongListError, RejectedError, UnprovedWindowError):
+                self._read(self.reader.plan(0, end + 1), most_rows=_SHORT_LIST)
+
+    def _may_be_cut_off(self, listing: _Listing) -> bool:
+        """A list that is shorter than another from the same source has not met its limit."""
+        return listing.longest > 1 and listing.longest >= self._findings.longest_list
+
+    def _doubt(self, records: Iterable[Record], listing: _Listing) -> None:
+        """Note the records that a limit on the length of this list may have hidden."""
+        if not is_usual_limit(listing.longest):
+            return
+        listed = list(listing.rows.values()) if len(listing.rows) == listing.longest else []
+        for record in records:
+            if not sorts_inside(_listed_row(record), listed):
+                self._findings.doubts[record.head.id] = (
+                    f"the source lists exactly {listing.longest} rows where they would be, which "
+                    "may be the most that it gives for one query"
+                )
+
+    def _read(self, planner: WindowPlanner, most_rows: float = float("inf")) -> _Listing:
+        """Read a range. Only the wanted rows are stored, since it may begin before `start`."""
+        findings, listing = self._findings, _Listing()
+        store = partial(self.reader.writer.store, withhold=findings.withhold)
+
+        def store_wanted(records: Sequence[Record]) -> Written:
+            return store([record for record in records if mark(record.head.id) in self._wanted])
+
+        def note(page: Page, batch: Batch) -> None:
+            shown = {*page.sighting.marks, *map(mark, batch.records)}
+            listing.id_hashes |= shown
+            for id_hash in shown & self._wanted.keys():
+                findings.moved_or_gone.pop(self._wanted.pop(id_hash).head.id, None)
+            times = [next(iter(stamps.values())) for stamps in page.sighting.stamps if stamps]
+            for time in times:
+                findings.note_listed(time)
+            if len(listing.id_hashes) <= _SHORT_LIST:
+                listing.times += times
+                listing.rows |= {name: _listed_row(r) for name, r in batch.records.items()}
+            if max(len(listing.id_hashes), planner.total or 0) > most_rows:
+                raise _LongListError
+
+        self.reader.cover(planner, note, store_wanted)
+        listing.longest = longest_list(planner)
+        findings.longest_list = max(findings.longest_list, listing.longest)
+        return listing
+
+    def _want(self, ids: Iterable[str]) -> list[Record]:
+        """Make these the records that the next reads look for."""
+        self._wanted = {self._hash(record): record for record in self.mirror.get_many(ids)}
+        self._listings, self._complete_from = {}, float("inf")
+        return list(self._wanted.values())
+
+    def _own_times(self, record: Record) -> list[int]:
+        """The times at which a window may show the record, the likeliest first."""
+        stamps = self.source.facts(record.data).stamps if self._spec.has_window else {}
+        return list(dict.fromkeys(stamps.values()))
+
+    def _source_id(self, record: Record) -> str:
+        """The id as the source gives it, which may be spelt differently from the stored one."""
+        return as_key(get_path(record.data, self.id_path)) or record.head.id
+
+    def _hash(self, record: Record) -> int:
+        return mark(self._source_id(record))
+
+
+def longest_list(planner: WindowPlanner) -> int:
+    """The most rows that one query of a finished read has listed."""
+    return max((rows for _, rows in planner.proved), default=0)
+
+
+def _listed_row(record: Record) -> ListedRow:
+    return ListedRow(record.head.id, record.head.created, record.head.version)
