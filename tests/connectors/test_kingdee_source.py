@@ -91,19 +91,19 @@ def test_under_change_each_document_is_a_version_that_really_existed(erp, orders
         erp.clock.advance(1)
         version, count = len(versions) + 1, chance.randrange(7)
         versions[version] = count
-        status = chance.choice("CCCA") if own_id in restless else "C"
+        status = chance.choice("CCCA") if own_id in changing else "C"
         orders.edit(own_id, {"FV": version, "FEntity": lines(count, version), "FOk": status})
 
     ids = [orders.add({"FBillNo": "SO", "FEntity": lines(1)}) for _ in range(30)]
-    restless = ids[::2]
+    changing = ids[::2]
     for own_id in ids:
         write(own_id)
 
-    def meddle(request):
+    def edit_one(request):
         erp.switches.row_cap = chance.choice([4, 5, 9])
-        write(chance.choice(restless))
+        write(chance.choice(changing))
 
-    erp.before_request = meddle
+    erp.before_request = edit_one
     rows = read(source_of(erp, fields=["FV"], lines=LINES), {"FilterString": "FOk = 'C'"})
     assert set(ids[1::2]) <= {row["FID"] for row in rows}
     for row in rows:
@@ -138,6 +138,7 @@ def test_a_window_selects_by_time_and_an_idle_one_costs_one_query(erp, orders):
         ("SAL_SaleOrder", None, "FID"),
         ("BD_Customer", "FNumber", "FCUSTID"),
         ("BD_Customer", "FCustId", "FCustId"),
+        ("BD_Supplier", None, "FSupplierId"),
     ],
 )
 def test_a_record_is_kept_under_its_internal_id(erp, form, named, internal):
@@ -162,6 +163,79 @@ def test_a_server_that_repeats_a_page_ends_in_an_error(erp):
     erp.fail(path=QUERY, body=[[1, "SO"]], times=None)
     with pytest.raises(RejectedError, match="did not go on"):
         read(source_of(erp))
+
+
+WINDOW = (
+    "FModifyDate >= '{{ LAST_SYNC_TIME|datetime }}' "
+    "and FModifyDate <= '{{ CURRENT_TIME|datetime }}'"
+)
+
+
+def last_minute(erp, condition="", **spec):
+    """A source, and a function that reads the documents that changed in the last minute."""
+    request = {"FilterString": WINDOW + condition}
+    source = source_of(erp, request=request, **spec)
+
+    def pull():
+        now = int(erp.clock.now())
+        return read(source, RENDERER.render(request, LAST_SYNC_TIME=now - 60, CURRENT_TIME=now))
+
+    return pull
+
+
+@pytest.mark.parametrize(
+    ("name", "before", "operation", "field", "after"),
+    [
+        ("SAL_SaleOrder", "A", "submit", "FDocumentStatus", "B"),
+        ("SAL_SaleOrder", "B", "audit", "FDocumentStatus", "C"),
+        ("SAL_SaleOrder", "C", "unaudit", "FDocumentStatus", "D"),
+        ("SAL_SaleOrder", "A", "cancel", "FCancelStatus", "B"),
+        ("SAL_SaleOrder", "C", "ylbillclose", "FCloseStatus", "B"),
+        ("BD_Customer", "B", "audit", "FDocumentStatus", "C"),
+        ("BD_Supplier", "B", "audit", "FDocumentStatus", "C"),
+        ("BD_Stock", "B", "audit", "FDocumentStatus", "C"),  # its date has an unexpected name
+        ("BD_MATERIAL", "C", "forbid", "FForbidStatus", "B"),
+    ],
+)
+def test_a_window_shows_operations_that_leave_the_modify_date_alone(
+    erp, name, before, operation, field, after
+):
+    form = erp.form(name)
+    own_id = form.add({"FNumber": "1"}, before)
+    form.add({"FNumber": "untouched"}, "C")
+    erp.clock.advance(3600)
+    form.operate(own_id, operation)
+    rows = last_minute(erp, api=name, fields=[field])()
+    assert rows == [{field: after, form.id_field: own_id}]
+
+
+def test_a_filter_for_audited_bills_shows_a_late_audit_and_stays_one_query_when_idle(erp, orders):
+    own_id = orders.add({"FBillNo": "FModifyDate", "FEntity": lines(1)}, "B")
+    erp.clock.advance(3600)
+    pull = last_minute(erp, " and FDocumentStatus = 'C' and FBillNo = 'FModifyDate'", lines=LINES)
+    assert pull() == []
+    assert erp.operations.count("ExecuteBillQuery") == 1
+    orders.operate(own_id, "audit")
+    assert [row["FID"] for row in pull()] == [own_id]
+
+
+def test_a_window_is_not_widened_to_before_the_start_or_for_unused_fields(erp, orders):
+    orders.add({"FBillNo": "submitted before the start"}, "B")
+    closed = orders.add({"FBillNo": "closed today"}, "C")
+    erp.clock.advance(2 * 86400)
+    orders.operate(closed, "ylbillclose")
+    assert last_minute(erp, fields=["FDocumentStatus"], start="2026-03-03")() == []
+    floor = " and FModifyDate >= '2026-03-03'"
+    assert last_minute(erp, floor, fields=["FDocumentStatus"])() == []
+
+
+@pytest.mark.parametrize("entity", ["FSubEntity", "FSerials"])
+def test_sub_entries_are_read_by_their_detail_id(erp, orders, entity):
+    serials = [{"FSerial": "S1"}, {"FSerial": "S2"}]
+    orders.add({"FEntity": [{"FQty": 1}, {"FQty": 2, entity: serials}]})
+    [row] = read(source_of(erp, lines={"FEntity": ["FQty"], entity: ["FQty", "FSerial"]}))
+    assert row["FEntity"] == [{"FQty": 1}, {"FQty": 2}]
+    assert row[entity] == [{"FQty": 2} | serial for serial in serials]
 
 
 def test_facts_come_from_the_dates_among_the_fields(erp):

@@ -34,7 +34,7 @@ def bills(erp):
 
 def target_of(erp, **spec):
     plain = {"api": "SAL_OUTSTOCK", "number": "FBillNo", "then": ["submit", "audit"]}
-    spec = TargetSpec(connection="erp", request={}, **plain | spec)
+    spec = TargetSpec(connection="erp", **{"request": {}} | plain | spec)
     return connector_for(erp).target("outbound", spec, RENDERER)
 
 
@@ -224,6 +224,117 @@ def test_on_delete_names_an_operation_and_may_be_repeated(erp, bills):
     assert "已经审核" in delete.delete(replace(document, receipt=str(bills.add({}, "C")))).error
 
 
+@pytest.mark.parametrize(
+    ("api", "number", "operation", "state"),
+    [
+        ("SAL_OUTSTOCK", "FBillNo", "Cancel", "cancelled"),
+        ("SAL_SaleOrder", "FBillNo", "YLBillClose", "closed"),
+        ("BD_Customer", "FNumber", "Forbid", "forbidden"),
+    ],
+)
+def test_a_document_that_on_delete_left_inactive_can_be_restored(
+    erp, api, number, operation, state
+):
+    target = target_of(erp, api=api, number=number, on_delete={"api": operation})
+    document = bill(field=number, receipt=target.create(bill(field=number)).receipt)
+    for _ in range(2):
+        assert target.delete(document).ok
+    assert target.find("OUT-1", document).inactive == state
+    assert f"is {state}" in target.update(document).error
+    assert steps(target, document.receipt) == [("status", False)]
+    for _ in range(2):
+        assert target.restore(document).ok
+    assert target.find("OUT-1", document).inactive is None
+    assert target.update(document).ok
+
+
+def test_a_bill_that_cannot_be_restored_asks_for_a_person(erp, bills):
+    own_id = bills.add({"FBillNo": "OUT-1"})
+    bills.operate(own_id, "cancel")
+    assert "Restore it in Kingdee" in target_of(erp).restore(bill(receipt=own_id)).error
+    erp.fail(path=".ExcuteOperation.", body=refusal(3, "操作不存在"))
+    outcome = target_of(erp, on_delete={"api": "Cancel"}).restore(bill(receipt=own_id))
+    assert outcome.verdict is Verdict.REFUSED
+    assert "Restore it in Kingdee" in outcome.error
+    assert bills.documents[0]["FCancelStatus"] == "B"
+
+
+def test_a_live_bill_is_found_before_a_cancelled_one_with_its_number(erp, bills):
+    cancelled, live = (bills.add({"FBillNo": "OUT-1"}) for _ in range(2))
+    bills.operate(cancelled, "cancel")
+    assert target_of(erp).find("OUT-1", bill()).receipt == str(live)
+
+
+def organisation(number):
+    return {"FNumber": number}
+
+
+@pytest.mark.parametrize(
+    ("model", "found"),
+    [
+        ({"FUseOrgId": organisation("100")}, "master"),
+        ({"FCreateOrgId": organisation("100")}, "master"),
+        ({"FCreateOrgId": organisation("100"), "fuseorgid": {"FNUMBER": 101}}, "copy"),
+        ({"FCreateOrgId": organisation("200")}, "unrelated"),
+        ({"FCreateOrgId": organisation("300"), "FUseOrgId": organisation("300")}, None),
+    ],
+)
+def test_base_data_is_found_in_the_organisation_of_the_model(erp, model, found):
+    customers = erp.form("BD_Customer")
+    ids = {"master": customers.add({"FNumber": "C1", "FCreateOrgId": organisation("100")}, "C")}
+    ids["copy"] = customers.allocate(ids["master"], "101")
+    ids["unrelated"] = customers.add({"FNumber": "C1", "FCreateOrgId": organisation("200")})
+    target = target_of(erp, api="BD_Customer", number="FNumber", request=model)
+    document = Document("1", model | {"FNumber": "C1"}, {})
+    outcome = target.find(target.key(document), document)
+    assert outcome.ok
+    assert outcome.receipt == (found and str(ids[found]))
+
+
+def test_a_model_with_no_organisation_finds_the_master_or_asks_for_one(erp):
+    customers = erp.form("BD_Customer")
+    master = customers.add({"FNumber": "C1", "FCreateOrgId": organisation("100")}, "C")
+    customers.allocate(master, "101")
+    target = target_of(erp, api="BD_Customer", number="FNumber")
+    document = Document("1", {"FNumber": "C1"}, {})
+    assert target.find("C1", document).receipt == str(master)
+    customers.add({"FNumber": "C1", "FCreateOrgId": organisation("200")})
+    with pytest.raises(RejectedError, match="Add FUseOrgId"):
+        target.find("C1", document)
+
+
+def test_a_bill_of_another_organisation_is_not_found(erp, bills):
+    bills.add({"FBillNo": "OUT-1", "FStockOrgId": organisation("200")})
+    document = Document("1", {"FBillNo": "OUT-1", "FStockOrgId": organisation("100")}, {})
+    target = target_of(erp)
+    assert target.find("OUT-1", document).receipt is None
+    receipt = target.create(document).receipt
+    assert target.find("OUT-1", document).receipt == receipt
+
+
+@pytest.mark.parametrize(
+    ("names", "body"),
+    [
+        (
+            "Allocate CancelAllocate CancelAssign FlexSave GroupSave Disassembly GetSysReportData",
+            {"formid": "SAL_OUTSTOCK", "data": {"a": 1}},
+        ),
+        (
+            "WorkflowAudit AttachmentUpload QueryGroupInfo GroupDelete",
+            {"data": {"FormId": "SAL_OUTSTOCK", "a": 1}},
+        ),
+        ("SwitchOrg AttachmentDownLoad SendMsg", {"data": {"a": 1}}),
+    ],
+)
+def test_a_service_with_its_own_path_is_called_as_the_sdk_calls_it(erp, names, body):
+    target, reply = target_of(erp), {"Result": {"ResponseStatus": {"IsSuccess": True}}}
+    erp.fail(path=".DynamicFormService.", body=reply, times=None)
+    for name in names.split():
+        assert target.invoke(name.lower(), {"a": 1}) == reply
+        assert erp.operations[-1] == name
+        assert erp.calls[-1].json == body
+
+
 def test_invoke_is_an_operation_on_the_form_in_any_letter_case(erp, bills):
     target, own_id = target_of(erp), bills.add({"FBillNo": "OUT-1"})
     assert target.invoke("executebillquery", {"FieldKeys": "FID,FBillNo"}) == [[own_id, "OUT-1"]]
@@ -232,7 +343,8 @@ def test_invoke_is_an_operation_on_the_form_in_any_letter_case(erp, bills):
     with pytest.raises(RejectedError, match="needs the document's internal id"):
         target.invoke("Status", None)
     only_reads = connector_for(erp).only_reads
-    assert [only_reads(api) for api in ("view", "Status", "Audit")] == [True, True, False]
+    names = ["view", "Status", "GetSysReportData", "Audit", "Allocate"]
+    assert list(filter(only_reads, names)) == ["view", "Status", "GetSysReportData"]
 
 
 def test_the_scope_is_the_site_account_and_form(erp):

@@ -11,12 +11,14 @@ from typing import Any
 
 from syncline.base.clock import Clock
 from syncline.base.exactjson import Json, JsonObject
-from syncline_tools.fakes.kingdee_forms import Form, Rejected, Switches, get
+from syncline_tools.fakes.kingdee_forms import OPERATIONS, Form, Rejected, Switches, get
 from syncline_tools.fakes.kingdee_queries import query
 from syncline_tools.fakes.server import FakeServer, Request, Response
 
 _PATH = re.compile(r"/k3cloud/kingdee\.bos\.webapi\.servicesstub\.\w+\.(\w+)\.common\.kdsvc")
-_FORMS = ("SAL_SaleOrder", "SAL_OUTSTOCK", "BD_Customer", "BD_MATERIAL")
+_FORMS = ("SAL_SaleOrder", "SAL_OUTSTOCK", "BD_Customer", "BD_MATERIAL", "ORG_Organizations")
+# Operations that have a path of their own. The others go through ExcuteOperation.
+_OWN_PATHS = ("submit", "audit", "unaudit", "delete", "cancelassign")
 
 CRASH = "response_error: 未将对象引用设置到对象的实例".encode()
 
@@ -134,11 +136,25 @@ class FakeKingdee(FakeServer):
                 return {"Result": _result([entity | {"DIndex": 0}], [])["Result"] | entity}
             case "batchsave":
                 return self._each(form, get(data, "Model"), lambda model: form.save(model, data))
-        operation = get(arguments, "opNumber", operation).lower()
+            case "allocate":
+                users = self.form("ORG_Organizations")
+                ids = (str(get(data, key)).split(",") for key in ("PkIds", "TOrgIds"))
+
+                def allocate(pair: tuple[str, str]) -> JsonObject:
+                    number = users.one(int(pair[1]))["FNumber"]
+                    return form.one(form.allocate(int(pair[0]), number))
+
+                return self._each(form, list(itertools.product(*ids)), allocate)
+            case "excuteoperation":
+                operation = get(arguments, "opNumber").lower()
+                if operation == "cancelassign":
+                    raise Rejected(3, f"操作{operation}不存在")
+            case _ if operation not in _OWN_PATHS:
+                raise Rejected(4, f"服务{operation}不存在")
         return self._each(form, _ids(form, data), lambda own_id: _operate(form, own_id, operation))
 
     def _each(self, form: Form, items: list[Json], act: Callable[[Json], JsonObject]) -> JsonObject:
-        """The good items are committed, and only `DIndex` says which they were."""
+        """Commit the good items of a batch. Only `DIndex` says which they were."""
         done, errors = [], []
         for at, item in enumerate(items):
             try:
@@ -152,16 +168,13 @@ class FakeKingdee(FakeServer):
 
 def _operate(form: Form, own_id: int, operation: str) -> JsonObject:
     document = form.one(own_id)
-    match operation:
-        case "submit" | "audit" | "unaudit":
-            form.move(own_id, operation)
-        case "delete":
-            form.unlocked(own_id)
-            form.delete(own_id)
-        case "cancel" | "forbid":
-            form.edit(own_id, {f"F{operation.capitalize()}Status": "B"})
-        case _:
-            raise Rejected(3, f"操作{operation}不存在")
+    if operation in OPERATIONS:
+        form.operate(own_id, operation)
+    elif operation == "delete":
+        form.unlocked(own_id)
+        form.delete(own_id)
+    else:
+        raise Rejected(3, f"操作{operation}不存在")
     return document
 
 
@@ -175,7 +188,7 @@ def _ids(form: Form, data: JsonObject) -> list[int]:
 
 
 def _viewed(form: Form, data: JsonObject) -> JsonObject:
-    """View's keys are not those of Save."""
+    """Return a document as View shows it, with other keys than Save takes."""
     return {key.removeprefix("F"): value for key, value in form.one(_ids(form, data)[0]).items()}
 
 

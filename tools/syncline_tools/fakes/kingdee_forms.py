@@ -11,10 +11,28 @@ from syncline.base.clock import Clock
 from syncline.base.exactjson import Json, JsonObject
 
 STATUS = "FDocumentStatus"
-_ID_FIELDS = {"bd_customer": "FCUSTID", "bd_material": "FMATERIALID"}
-# For each operation: the statuses that it starts from, and the one that it leaves.
-_MOVES = {"submit": ("AD", "B"), "audit": ("B", "C"), "unaudit": ("BC", "D")}
-_STANDING = {"Z": "暂存", "A": "创建", "B": "提交", "C": "审核", "D": "反审核"}
+USE, CREATE = "FUseOrgId", "FCreateOrgId"
+_ID_FIELDS = {
+    "bd_customer": "FCUSTID",
+    "bd_material": "FMATERIALID",
+    "bd_supplier": "FSupplierId",
+    "bd_stock": "FSTOCKID",
+    "org_organizations": "FOrgID",
+}
+# For each operation: its status field, the values that it starts from, and the one that it sets.
+OPERATIONS = {
+    "submit": (STATUS, "AD", "B"),
+    "cancelassign": (STATUS, "B", "D"),
+    "audit": (STATUS, "B", "C"),
+    "unaudit": (STATUS, "BC", "D"),
+    "cancel": ("FCancelStatus", "A", "B"),
+    "uncancel": ("FCancelStatus", "B", "A"),
+    "forbid": ("FForbidStatus", "A", "B"),
+    "enable": ("FForbidStatus", "B", "A"),
+    "ylbillclose": ("FCloseStatus", "A", "B"),
+    "ylunbillclose": ("FCloseStatus", "B", "A"),
+}
+_STATUS_NAMES = {"Z": "暂存", "A": "创建", "B": "提交", "C": "审核", "D": "反审核"}
 
 
 class Rejected(Exception):
@@ -44,7 +62,7 @@ def flag(data: JsonObject, key: str, default: bool) -> bool:
 
 @dataclass
 class Form:
-    """`add`, `edit` and `delete` are a person at Kingdee's own screens: no rule stops them."""
+    """One form's documents. `add`, `edit` and `delete` act as a person, and check no rules."""
 
     name: str
     clock: Clock
@@ -55,6 +73,7 @@ class Form:
     references: dict[str, set[str]] = field(default_factory=dict)  # the codes that a field takes
     # Every field that has been stored, in lower case, with its entity's key or "" for the header.
     fields: dict[str, str] = field(default_factory=dict)
+    sub_entities: dict[str, str] = field(default_factory=dict)  # the entity that each is under
     by_id: dict[int, JsonObject] = field(default_factory=dict)
 
     @property
@@ -63,7 +82,27 @@ class Form:
 
     @property
     def number_field(self) -> str:
-        return "FNumber" if self.name.lower().startswith("bd_") else "FBillNo"
+        return "FNumber" if self.is_base_data else "FBillNo"
+
+    @property
+    def is_base_data(self) -> bool:
+        return self.name.lower().startswith(("bd_", "org_"))
+
+    @property
+    def dates(self) -> dict[str, str]:
+        """The form's status fields, each with the date that is set together with it."""
+        audit = "FAuditDate" if self.name.lower() == "bd_supplier" else "FApproveDate"
+        if self.is_base_data:
+            return {STATUS: audit, "FForbidStatus": "FForbidDate"}
+        closing = {"FCloseStatus": "FCloseDate"} if self.name.lower().endswith("order") else {}
+        return {STATUS: audit, "FCancelStatus": "FCancelDate"} | closing
+
+    @property
+    def standard_fields(self) -> set[str]:
+        """The header fields that the form has before anything is stored, in lower case."""
+        names = [self.id_field, self.number_field, "FCreateDate", "FModifyDate"]
+        names += [*self.dates, *self.dates.values(), *([USE, CREATE] if self.is_base_data else [])]
+        return {name.lower() for name in names}
 
     @property
     def documents(self) -> list[JsonObject]:
@@ -74,7 +113,8 @@ class Form:
         with self.lock:
             own_id = next(self.serials)
             self.by_id[own_id] = {self.id_field: own_id, STATUS: status, "FCreateDate": self._now()}
-            self.edit(own_id, model)
+            creator = get(model, CREATE)
+            self.edit(own_id, model | ({USE: creator} if creator and not get(model, USE) else {}))
             return own_id
 
     def edit(self, own_id: int, model: JsonObject) -> None:
@@ -93,7 +133,17 @@ class Form:
                     continue
                 for line in value:
                     line["FEntryID"] = int(get(line, "FEntryID") or next(self.serials))
-                    self.fields |= {name.lower(): key.lower() for name in line}
+                    self._add_line_fields(key.lower(), line)
+
+    def _add_line_fields(self, entity: str, line: JsonObject) -> None:
+        for name, value in line.items():
+            if not isinstance(value, list):
+                self.fields[name.lower()] = entity
+                continue
+            self.sub_entities[name.lower()] = entity
+            for sub_entry in value:
+                sub_entry.setdefault("FDetailID", next(self.serials))
+                self._add_line_fields(name.lower(), sub_entry)
 
     def delete(self, own_id: int) -> None:
         with self.lock:
@@ -113,7 +163,9 @@ class Form:
             model = {k: v for k, v in model.items() if k.lower() != self.number_field.lower()}
             model[self.number_field] = given or f"AUTO{next(self.serials)}"
         number = get(model, self.number_field)
-        if not self.switches.allow_duplicates and set(self.numbered(number)) - {own_id}:
+        user = get(whole, USE) or get(whole, CREATE)
+        taken = {key for key in self.numbered(number) if get(self.by_id[key], USE) == user}
+        if not self.switches.allow_duplicates and taken - {own_id}:
             message = f"违反字段唯一性要求：编码唯一。[{number}]在当前系统中已经被使用。"
             raise Rejected(11, message, self.number_field)
         if own_id:
@@ -131,17 +183,35 @@ class Form:
     def unlocked(self, own_id: int) -> JsonObject:
         document = self.one(own_id)
         if document[STATUS] in "BC":
-            raise Rejected(11, f"{self._standing(document)}，不允许修改或删除！")
+            raise Rejected(11, f"{self._describe(document)}，不允许修改或删除！")
         return document
 
-    def move(self, own_id: int, operation: str) -> None:
-        document, (before, after) = self.one(own_id), _MOVES[operation]
-        if document[STATUS] not in before:
-            raise Rejected(11, f"{self._standing(document)}！")
-        self.edit(own_id, {STATUS: after})
+    def operate(self, own_id: int, operation: str) -> None:
+        """Take one of `OPERATIONS`. None of them changes FModifyDate."""
+        with self.lock:
+            document, (status, before, after) = self.one(own_id), OPERATIONS[operation]
+            if status not in self.dates:
+                raise Rejected(3, f"操作{operation}不存在")
+            if document.get(status, "A") not in before:
+                raise Rejected(11, f"{self._describe(document)}！")
+            is_dated = after == ("C" if status == STATUS else "B")
+            document |= {status: after, self.dates[status]: self._now() if is_dated else None}
 
-    def _standing(self, document: JsonObject) -> str:
-        return f"编号为“{get(document, self.number_field)}”的单据已经{_STANDING[document[STATUS]]}"
+    def allocate(self, own_id: int, organisation: str) -> int:
+        """Give another organisation its own copy of audited base data. Returns the copy's id."""
+        with self.lock:
+            master, user = self.one(own_id), {"FNumber": organisation}
+            same_number = self.numbered(get(master, self.number_field))
+            if master[STATUS] != "C":
+                raise Rejected(11, "未审核的基础资料不允许分配")
+            if any(get(self.by_id[key], USE) == user for key in same_number):
+                raise Rejected(11, f"基础资料已分配给组织{organisation}")
+            return self.add(master | {USE: user}, "C")
+
+    def _describe(self, document: JsonObject) -> str:
+        return (
+            f"编号为“{get(document, self.number_field)}”的单据已经{_STATUS_NAMES[document[STATUS]]}"
+        )
 
     def _applied_in_order(self, model: JsonObject, verify: bool) -> JsonObject:
         """A material or a finance block resets the prices that were set before it."""

@@ -8,9 +8,9 @@ from contextlib import closing
 from decimal import Decimal
 
 from syncline.base.exactjson import Json, JsonObject
-from syncline_tools.fakes.kingdee_forms import STATUS, Form, Rejected, get
+from syncline_tools.fakes.kingdee_forms import Form, Rejected, get
 
-_TEXT_OR_FIELD = re.compile(r"'(?:[^']|'')*'|\b(\w+_FEntryID|F[\w.]+)", re.IGNORECASE)
+_TEXT_OR_FIELD = re.compile(r"'(?:[^']|'')*'|\b(\w+_F(?:Entry|Detail)ID|F[\w.]+)", re.IGNORECASE)
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT")
 
 
@@ -31,10 +31,12 @@ def query(form: Form, data: JsonObject) -> list[list[Json]]:
     # Whatever the order leaves open is not the order of entry.
     order = _TEXT_OR_FIELD.sub(column, get(data, "OrderString") or "NULL") + ", rowid DESC"
     rows = list(_joined(form, names))
-    places = _select(rows, len(names), condition, order)[: int(get(data, "TopRowCount", 0)) or None]
+    positions = _select(rows, len(names), condition, order)[
+        : int(get(data, "TopRowCount", 0)) or None
+    ]
     size = min(int(get(data, "Limit") or 2000), form.switches.row_cap)
-    page = places[int(get(data, "StartRow", 0)) :][:size]
-    return [[rows[place][names.index(name)] for name in wanted] for place in page]
+    page = positions[int(get(data, "StartRow", 0)) :][:size]
+    return [[rows[at][names.index(name)] for name in wanted] for at in page]
 
 
 def _select(rows: list[list[Json]], width: int, condition: str, order: str) -> list[int]:
@@ -57,32 +59,38 @@ def _comparable(cell: Json) -> Json:
 
 
 def _joined(form: Form, names: list[str]) -> Iterator[list[Json]]:
-    """One row for each line; with two entities, one for each pair of lines."""
+    """Yield one row for each line. With two entities, yield one for each pair of lines."""
     homes = [_entity_of(form, name) for name in names]
-    entities = list(dict.fromkeys(filter(None, homes)))
+    entities = list(dict.fromkeys(form.sub_entities.get(home, home) for home in homes if home))
+    sub_entities = [home for home in dict.fromkeys(homes) if home in form.sub_entities]
     nothing: list[JsonObject] = [{}] if form.switches.outer_join else []
     for document in form.by_id.values():
         for lines in itertools.product(*(get(document, key) or nothing for key in entities)):
             parts = {"": document, **dict(zip(entities, lines, strict=True))}
-            yield [_cell(parts[home], name) for home, name in zip(homes, names, strict=True)]
+            lists = (get(parts[form.sub_entities[key]], key) or nothing for key in sub_entities)
+            for sub_entries in itertools.product(*lists):
+                parts |= dict(zip(sub_entities, sub_entries, strict=True))
+                yield [_cell(parts[home], name) for home, name in zip(homes, names, strict=True)]
 
 
 def _entity_of(form: Form, name: str) -> str:
     key = name.partition(".")[0]
-    if key.endswith("_fentryid"):
-        return key.removesuffix("_fentryid")
+    entity, _, suffix = key.rpartition("_")
+    if suffix == ("fdetailid" if entity in form.sub_entities else "fentryid"):
+        return entity
     if key in form.fields:
         return form.fields[key]
-    standard = (form.id_field, form.number_field, STATUS, "FCreateDate", "FModifyDate")
     # A form that has never held a document has no known fields to check against.
-    if key in map(str.lower, standard) or (not form.fields and key != "fid"):
+    if key in form.standard_fields or (not form.fields and key != "fid"):
         return ""
     raise Rejected(9, f"元数据中标识为{name}的字段不存在")
 
 
 def _cell(part: JsonObject, name: str) -> Json:
-    if name.endswith("_fentryid"):
-        return part.get("FEntryID", 0)
+    if name.endswith(("_fentryid", "_fdetailid")):
+        return get(part, name.rpartition("_")[2], 0)
+    if name in ("fcancelstatus", "fforbidstatus", "fclosestatus"):
+        return get(part, name, "A")
     key, _, inner = name.partition(".")
     value = get(part, key)
     if value is None:

@@ -4,7 +4,7 @@ from syncline.config.connections import KingdeeConnection
 from syncline.config.strategies import SourceSpec, TargetSpec
 from syncline.connectors.base import Connector, ConnectorContext, Source, Target
 from syncline.connectors.kingdee.client import Client
-from syncline.connectors.kingdee.form import READS
+from syncline.connectors.kingdee.services import READS
 from syncline.connectors.kingdee.source import KingdeeSource
 from syncline.connectors.kingdee.target import KingdeeTarget
 from syncline.templating import Renderer

@@ -13,8 +13,10 @@ from typing import TypeAlias
 from syncline.base.errors import TransientError
 from syncline.base.exactjson import Json, JsonObject
 from syncline.connectors.kingdee.form import Form, id_literal
+from syncline.connectors.kingdee.replies import ReadFailed
 
 _TRIES = 5
+_ENTRY_ID, _SUB_ENTRY_ID = "_FEntryID", "_FDetailID"
 
 Headers: TypeAlias = dict[Json, JsonObject]  # by internal id, in the server's order
 
@@ -28,9 +30,9 @@ class DocumentQuery:
     options: JsonObject
 
     def page(self, after: Json, size: int) -> tuple[list[JsonObject], Json]:
-        """The next documents by id, and the last id read: None once there are no more.
+        """Return the next documents by id, and the last id read (None if there are no more).
 
-        One that leaves the filter meanwhile is left out, as if it had left a moment sooner.
+        A document that stops passing the filter during the read is left out.
         """
         pending = self._headers(after, size)
         ids = list(pending)
@@ -42,7 +44,7 @@ class DocumentQuery:
             pending = {key: header for key, header in pending.items() if key not in whole}
             if not pending:
                 return [whole[key] for key in ids if key in whole], ids[-1]
-        raise self._restless(next(iter(pending)))
+        raise self._keeps_changing(next(iter(pending)))
 
     def _headers(self, after: Json, size: int) -> Headers:
         bounds = [] if after is None else [(">", after)]
@@ -63,9 +65,9 @@ class DocumentQuery:
         return headers
 
     def _complete(self, pending: Headers) -> Headers:
-        """The documents that stood still. Brings the rest of `pending` up to date."""
+        """Add lines to the documents that did not change. Update the others in `pending`."""
         first, *_, last = [*pending, *pending]
-        found = {entity: self._rows(first, last, entity) for entity in self.lines}
+        found = {entity: self._line_rows(first, last, entity) for entity in self.lines}
         agreeing = {
             key
             for key, header in pending.items()
@@ -74,10 +76,10 @@ class DocumentQuery:
             )
         }
         proved = {key for key in agreeing if all(key in rows for rows in found.values())}
-        if doubted := [key for key in pending if key not in proved]:
+        if unproved := [key for key in pending if key not in proved]:
             # No rows may mean no lines, or that the document has just been edited or deleted.
-            again = self._rows(doubted[0], doubted[-1])
-            for key in doubted:
+            again = self._rows(unproved[0], unproved[-1])
+            for key in unproved:
                 if key not in again:
                     del pending[key]
                 elif key in agreeing and again[key][0] == pending[key]:
@@ -91,21 +93,39 @@ class DocumentQuery:
         }
 
     def _lines(self, entity: str, rows: list[JsonObject]) -> list[JsonObject]:
-        fields, line_id = self.lines[entity], _line_id(entity)
+        fields, line_id = self.lines[entity], self._line_id(entity)
         # A filter on another entity's field repeats rows.
         distinct = {
             tuple(map(str, row.values())) if row[line_id] else at: row
             for at, row in enumerate(rows)
         }
+        # A document with no lines may come as one row with nothing in the line's fields.
+        # A line with no sub-entries does too, but that row may hold fields of the line.
+        signs = [line_id] if line_id.endswith(_SUB_ENTRY_ID) else [line_id, *fields]
         return [
             {field: row[field] for field in fields}
             for row in distinct.values()
-            # A document with no lines may come as one row with nothing in the line's fields.
-            if any(row[field] not in (None, 0, "0", "", " ") for field in (line_id, *fields))
+            if any(row[field] not in (None, 0, "0", "", " ") for field in signs)
         ]
 
+    def _line_id(self, entity: str) -> str:
+        """Return the id field of a line, or of a sub-entry (a line under a line)."""
+        names = [entity + _ENTRY_ID, entity + _SUB_ENTRY_ID]
+        if "subentity" in entity.lower():
+            names.reverse()
+        return (self.form.may_have(names) or names)[0]
+
+    def _line_rows(self, first: Json, last: Json, entity: str) -> dict[Json, list[JsonObject]]:
+        guess = self._line_id(entity)
+        try:
+            return self._rows(first, last, entity)
+        except ReadFailed as error:
+            if not self.form.learn_missing(error, [guess]):
+                raise
+        return self._rows(first, last, entity)
+
     def _rows(self, first: Json, last: Json, entity: str = "") -> dict[Json, list[JsonObject]]:
-        """Every row of the documents from `first` to `last`, by document."""
+        """Read every row of the documents from `first` to `last`, by document."""
         for _ in range(_TRIES):
             grouped: dict[Json, list[JsonObject]] = {}
             for row in self._walk(first, last, entity):
@@ -114,28 +134,28 @@ class DocumentQuery:
                 grouped.setdefault(row[self.form.id_field], []).append(row)
             else:
                 return grouped
-        raise self._restless(first)
+        raise self._keeps_changing(first)
 
     def _walk(self, first: Json, last: Json, entity: str) -> Iterator[JsonObject | None]:
-        """Rows in order; None if the document at a page edge has changed.
+        """Yield rows in order, and None if the document at a page edge has changed.
 
         Each query starts at that document, and repeats the last row seen to prove the join.
         """
         key = self.form.id_field
-        order = [key, _line_id(entity)] if entity else [key]
+        order = [key, self._line_id(entity)] if entity else [key]
         fields = [*self.fields, *order, *self.lines.get(entity, [])]
         options = self.options | {"OrderString": ",".join(order)}
-        held = 0  # rows of the document `first` given so far
+        seen = 0  # rows of the document `first` so far
         overlap: list[JsonObject] = []
         while True:
             where = self._where((">=", first), ("<=", last))
-            rows = self.form.query(fields, where, **options, StartRow=held - len(overlap))
+            rows = self.form.query(fields, where, **options, StartRow=seen - len(overlap))
             if rows[: len(overlap)] != overlap:
                 yield None
             if not rows:
                 return
             for row in rows[len(overlap) :]:
-                first, held = row[key], (held + 1 if row[key] == first else 1)
+                first, seen = row[key], (seen + 1 if row[key] == first else 1)
                 yield row
             # One row may be all that the server gives at a time: only an empty page is the end.
             overlap = rows[-1:] if len(rows) > 1 else []
@@ -147,12 +167,8 @@ class DocumentQuery:
         ids = [f"{self.form.id_field} {sign} {id_literal(value)}" for sign, value in bounds]
         return " and ".join(own + ids)
 
-    def _restless(self, key: Json) -> TransientError:
+    def _keeps_changing(self, key: Json) -> TransientError:
         return TransientError(
             f"The documents of {self.form.name} from {self.form.id_field} {key} on changed each "
             "time they were read. A later run tries again."
         )
-
-
-def _line_id(entity: str) -> str:
-    return f"{entity}_FEntryID"

@@ -1,4 +1,4 @@
-"""One kind of Kingdee document: its queries, and the operations on it."""
+"""Queries and operations on one Kingdee form (one kind of bill or base data)."""
 
 import re
 from collections.abc import Iterable
@@ -7,31 +7,36 @@ from syncline.base.errors import RejectedError, TransientError
 from syncline.base.exactjson import Json, JsonObject, as_key
 from syncline.connectors.kingdee.client import Client
 from syncline.connectors.kingdee.replies import MsgCode, ReadFailed, failure_in, unwrapped
+from syncline.connectors.kingdee.services import SERVICES, Service
 from syncline.domain.sending import BeforeSend, Outcome, Verdict
 
 MOST_ROWS = 2000
 STATUS = "FDocumentStatus"
 
-_ID_FIELDS = {"bd_customer": "FCUSTID", "bd_material": "FMATERIALID"}
-_QUERIES = ("ExecuteBillQuery", "BillQuery", "QueryBusinessInfo")
-_OPERATIONS = ("View", "Save", "BatchSave", "Draft", "Submit", "Audit", "UnAudit", "Delete", "Push")
-# A second one changes nothing more, so after a lost reply the hook can simply run again.
-_REPEATABLE = ("Submit", "Audit", "UnAudit", "Delete")
-_SPELLINGS = {name.lower(): name for name in (*_QUERIES, *_OPERATIONS)}
-READS = {name.lower() for name in (*_QUERIES, "View", "Status")}
+_ID_FIELDS = {
+    "bd_customer": "FCUSTID",
+    "bd_material": "FMATERIALID",
+    "bd_supplier": "FSupplierId",
+    "bd_stock": "FSTOCKID",
+    "gl_voucher": "FVoucherID",
+    "org_organizations": "FOrgID",
+}
+# Other forms call it FApproveDate.
+_WITH_AUDIT_DATE = ("bd_supplier", "bd_stock")
 
 
 def quoted(text: str) -> str:
+    """Write text as a literal in a filter."""
     return "'" + text.replace("'", "''") + "'"
 
 
 def id_literal(value: Json) -> str:
-    """An internal id in a filter. Digits stand bare, so that they are compared as a number."""
+    """Write an internal id in a filter. Digits get no quotes, so they compare as a number."""
     return str(value) if re.fullmatch(r"[1-9][0-9]*", str(value)) else quoted(str(value))
 
 
 def value_of(data: JsonObject, key: str) -> Json:
-    """Kingdee ignores the letter case of keys, and a later key overwrites an earlier one."""
+    """Read a key as Kingdee does: in any letter case, and a later key wins."""
     return next((data[own] for own in reversed(data) if own.lower() == key.lower()), None)
 
 
@@ -46,12 +51,41 @@ class Form:
         self.name = name
         self.id_field = id_field or _ID_FIELDS.get(name.lower(), "FID")
         self.identity = {"host": client.transport.host, "account": client.account, "form": name}
+        self.audit_date = "FAuditDate" if name.lower() in _WITH_AUDIT_DATE else "FApproveDate"
+        self._has_field: dict[str, bool] = {}
+
+    def sibling(self, name: str) -> "Form":
+        """Return another form of the same account."""
+        return Form(self._client, name, None)
+
+    def may_have(self, fields: Iterable[str]) -> list[str]:
+        """Return those of `fields` that are not known to be missing from this form."""
+        return [field for field in fields if self._has_field.get(field, True)]
+
+    def learn_missing(self, error: ReadFailed, fields: Iterable[str]) -> bool:
+        """After a failed query, test the fields that were guesses. True if one is missing."""
+        if error.code != MsgCode.NO_SUCH_FIELD:
+            return False
+        guesses = list(fields)
+        for field in guesses:
+            if field not in self._has_field:
+                self._has_field[field] = self._accepts(field)
+        return self.may_have(guesses) != guesses
+
+    def _accepts(self, field: str) -> bool:
+        try:
+            self.query([self.id_field, field], "", Limit=1)
+        except ReadFailed as error:
+            if error.code != MsgCode.NO_SUCH_FIELD:
+                raise
+            return False
+        return True
 
     def query(self, fields: Iterable[str], condition: str, **options: Json) -> list[JsonObject]:
-        """One page of rows, keyed by `fields` as they are spelt. Raises `ReadFailed`."""
+        """Read one page of rows, keyed by `fields` as they are spelt. Raises `ReadFailed`."""
         names = list(fields)
         columns = {name.lower(): name for name in names}
-        places = {name: list(columns).index(name.lower()) for name in names}
+        positions = {name: list(columns).index(name.lower()) for name in names}
         data = {
             "FormId": self.name,
             "FieldKeys": ",".join(columns.values()),
@@ -71,47 +105,61 @@ class Form:
             not isinstance(row, list) or len(row) != len(columns) for row in body
         ):
             raise self.failed("did not give one value for each field. Check `base_url`.")
-        return [{name: row[place] for name, place in places.items()} for row in body]
+        return [{name: row[at] for name, at in positions.items()} for row in body]
+
+    def query_optional(
+        self, fields: list[str], optional: list[str], condition: str
+    ) -> list[JsonObject]:
+        """Like `query`, but leave out the `optional` fields that this form does not have."""
+        guesses = self.may_have(optional)
+        try:
+            return self.query([*fields, *guesses], condition)
+        except ReadFailed as error:
+            if not self.learn_missing(error, guesses):
+                raise
+        return self.query([*fields, *self.may_have(guesses)], condition)
 
     def by_id(self, record_id: str, *fields: str) -> JsonObject | None:
+        """Read one document's header, with those of `fields` that the form has."""
         condition = f"{self.id_field} = {id_literal(record_id)}"
-        rows = self.query([self.id_field, *fields], condition)
+        rows = self.query_optional([self.id_field], list(fields), condition)
         if any(as_key(row[self.id_field]) != record_id for row in rows):
             raise self.failed(f"for {condition} gave another document. Check `id`.")
         return rows[0] if rows else None
 
-    def status(self, record_id: str) -> str | None:
-        """None where there is no such document."""
-        row = self.by_id(record_id, STATUS)
-        return str(row[STATUS]) if row else None
-
     def operate(self, operation: str, data: JsonObject, before_send: BeforeSend = None) -> Outcome:
-        """Do something that may change a document."""
-        if known := _SPELLINGS.get(operation.lower()):
-            return self._client.write(known, {"formid": self.name, "data": data}, before_send)
+        """Call an operation that may change a document."""
+        if service := SERVICES.get(operation.lower()):
+            return self._client.write(service.name, self._arguments(service, data), before_send)
         arguments = {"formid": self.name, "opNumber": operation, "data": data}
         return self._client.write("ExcuteOperation", arguments, before_send)
 
     def invoke(self, api: str, params: Json) -> Json:
+        """Make a hook's own call, and return the whole reply."""
         data = {} if params is None else params
         if not isinstance(data, dict):
             raise RejectedError(f"The parameters of {api} must be a dict: the operation's `data`.")
-        operation = _SPELLINGS.get(api.lower(), api)
         if api.lower() == "status":
             if not (record_id := as_key(value_of(data, "Id"))):
                 raise RejectedError('Status needs the document\'s internal id, as {"Id": …}.')
-            return {"Id": record_id, STATUS: self.status(record_id)}
-        if operation in _QUERIES:
-            form = {"FormId": value_of(data, "FormId") or self.name}
-            return self._client.read(operation, {"data": form | without(data, "FormId")})
-        if operation == "View":
-            return self._client.read(operation, {"formid": self.name, "data": data})
-        outcome = self.operate(operation, data)
-        if outcome.verdict is Verdict.LOST and operation in _REPEATABLE:
-            raise TransientError(f"{operation} on {self.name} got no answer: {outcome.error}")
+            return {"Id": record_id, STATUS: (self.by_id(record_id, STATUS) or {}).get(STATUS)}
+        service = SERVICES.get(api.lower())
+        if service and service.reads:
+            return self._client.read(service.name, self._arguments(service, data))
+        outcome = self.operate(api, data)
+        if outcome.verdict is Verdict.LOST and service and service.repeatable:
+            raise TransientError(f"{service.name} on {self.name} got no answer: {outcome.error}")
         if failure_in(outcome.response):
             return outcome.response
         return self._client.transport.reply_to_write(outcome)
+
+    def _arguments(self, service: Service, data: JsonObject) -> JsonObject:
+        if service.form is None:
+            return {"data": data}
+        form, rest = value_of(data, "FormId") or self.name, without(data, "FormId")
+        if service.form == "inside":
+            return {"data": {"FormId": form} | rest}
+        return {"formid": form, "data": rest}
 
     def failed(self, how: str, body: Json = None) -> ReadFailed:
         return ReadFailed(f"The query of {self.name} in {self._client.name} {how}", body)

@@ -26,6 +26,7 @@ class ReadFailed(RejectedError):
     def __init__(self, message: str, body: Json = None) -> None:
         super().__init__(message)
         self.body = body
+        self.code = code_in(body)
 
 
 @dataclass(frozen=True)

@@ -5,18 +5,21 @@ from datetime import datetime
 
 from syncline.base.errors import ConfigError, RejectedError
 from syncline.base.exactjson import Json, JsonObject, get_path
+from syncline.base.times import parse_time, read_time
 from syncline.config.strategies import SourceSpec
 from syncline.connectors.base import Reply, Source
 from syncline.connectors.kingdee.client import Client
 from syncline.connectors.kingdee.documents import DocumentQuery
 from syncline.connectors.kingdee.form import MOST_ROWS, Form, value_of, without
 from syncline.connectors.kingdee.replies import ReadFailed
+from syncline.connectors.kingdee.window import Window
 from syncline.domain.reading import PageInfo, PageRef, RowMetadata
 from syncline.templating import Renderer
 
-_INTERNAL_ID = re.compile(r"F[A-Z]*ID|\w+_FEntryID", re.IGNORECASE)
+_INTERNAL_ID = re.compile(r"F[A-Z]*ID|\w+_F(Entry|Detail)ID", re.IGNORECASE)
 _FIELD = re.compile(r"F[\w.]+", re.IGNORECASE)
 _OURS = ("FormId", "FieldKeys", "FilterString", "OrderString", "TopRowCount", "StartRow", "Limit")
+_EARLIEST = 86400  # the start of a strategy that has none; a day after 1970 in any zone
 
 
 class KingdeeSource(Source):
@@ -37,6 +40,12 @@ class KingdeeSource(Source):
             if key and _FIELD.fullmatch(key) and key.partition(".")[0] not in spec.lines
         ]
         self._fields = [*spec.fields, *keys]
+        self._window = None
+        if spec.has_window:
+            sample = renderer.render(spec.request, LAST_SYNC_TIME=0, CURRENT_TIME=0)
+            start = parse_time(spec.start, self._zone) if spec.start else _EARLIEST
+            start_time = datetime.fromtimestamp(start, self._zone)
+            self._window = Window(self._form, _condition(sample), start_time, self._zone)
 
     def request(self, params: JsonObject, page: PageRef) -> JsonObject:
         # The id to go on from is added by `call`, where no hook can lose it.
@@ -48,15 +57,8 @@ class KingdeeSource(Source):
         } | without(params, *_OURS)
 
     def call(self, request: JsonObject, page: PageRef) -> Reply:
-        query = DocumentQuery(
-            self._form,
-            self._header_fields(request),
-            self._lines,
-            _condition(request),
-            without(request, *_OURS),
-        )
         try:
-            documents, last = query.page(page.cursor, min(page.size, MOST_ROWS))
+            documents, last = self._page(request, page)
         except ReadFailed as error:
             return Reply(error.body or {}, error)
         return Reply({"rows": documents}, info=PageInfo(next_cursor=last))
@@ -82,18 +84,28 @@ class KingdeeSource(Source):
     def invoke(self, api: str, params: Json) -> Json:
         return self._form.invoke(api, params)
 
+    def _page(self, request: JsonObject, page: PageRef) -> tuple[list[JsonObject], Json]:
+        fields, condition = self._header_fields(request), _condition(request)
+        guesses: list[str] = []
+        if self._window:
+            condition, guesses = self._window.widen(condition, fields)
+        query = DocumentQuery(self._form, fields, self._lines, condition, without(request, *_OURS))
+        try:
+            return query.page(page.cursor, min(page.size, MOST_ROWS))
+        except ReadFailed as error:
+            if not self._form.learn_missing(error, guesses):
+                raise
+        return self._page(request, page)
+
     def _header_fields(self, request: JsonObject) -> list[str]:
         asked = str(value_of(request, "FieldKeys") or "").split(",")
         names = (name.strip() for name in (*self._fields, *asked, self._form.id_field))
         return list(dict.fromkeys(filter(None, names)))
 
     def _time(self, row: Json, field: str) -> datetime | None:
-        try:
-            time = datetime.fromisoformat(value_of(row, field) if isinstance(row, dict) else "")
-        except (TypeError, ValueError):
-            return None
+        time = read_time(value_of(row, field), self._zone) if isinstance(row, dict) else None
         # An empty date comes as the year 1, 1753 or 1900.
-        return time.replace(tzinfo=time.tzinfo or self._zone) if time.year >= 1970 else None
+        return time if time and time.year >= 1970 else None
 
 
 def _condition(request: JsonObject) -> str:

@@ -1,23 +1,46 @@
 """A Kingdee form as a target: Save, then Submit and Audit."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
 
 from syncline.base.errors import LimitExceededError, RejectedError, SynclineError, TemplateError
 from syncline.base.exactjson import Json, JsonObject, as_key
 from syncline.config.strategies import TargetSpec
 from syncline.connectors.base import Target
+from syncline.connectors.kingdee import organisations
 from syncline.connectors.kingdee.client import Client
-from syncline.connectors.kingdee.form import Form, quoted, value_of, without
+from syncline.connectors.kingdee.form import STATUS, Form, id_literal, quoted, value_of, without
 from syncline.connectors.kingdee.replies import judged, saved
 from syncline.domain.sending import Document, Outcome, Verdict
 from syncline.templating import Renderer
 
 # The fields whose value Save reports as `Number`.
 _OWN_NUMBERS = ("fbillno", "fnumber")
-# The values of FDocumentStatus in which a step is behind a document.
-_PAST = {"submit": ("B", "C"), "audit": ("C",)}
+# The values of FDocumentStatus in which a step has already been taken.
+_DONE_IN = {"submit": ("B", "C"), "audit": ("C",)}
 _NO_ANSWER = (RejectedError, LimitExceededError)
+
+
+@dataclass(frozen=True)
+class _Inactive:
+    """A state in which a document is still there but no longer counts."""
+
+    name: str
+    field: str  # reads B in this state
+    undo: str  # the operation that ends it
+
+
+_CANCELLED = _Inactive("cancelled", "FCancelStatus", "Uncancel")
+_FORBIDDEN = _Inactive("forbidden", "FForbidStatus", "Enable")
+# By the operation that causes it. A completed order is closed too, so a closed document counts
+# as inactive only where `on_delete` closes it.
+_INACTIVE_AFTER = {
+    "cancel": _CANCELLED,
+    "forbid": _FORBIDDEN,
+    "billclose": _Inactive("closed", "FCloseStatus", "Unclose"),
+    "ylbillclose": _Inactive("closed", "FCloseStatus", "YLUnBillClose"),
+}
 
 
 class KingdeeTarget(Target):
@@ -30,6 +53,12 @@ class KingdeeTarget(Target):
         self._spec = spec
         self._renderer = renderer
         self._number = spec.number or "FBillNo"
+        self._after_delete = _INACTIVE_AFTER.get(
+            spec.on_delete.api.lower() if spec.on_delete else ""
+        )
+        is_base_data = self._number.lower() == "fnumber" or spec.api.lower().startswith("bd_")
+        states = (self._after_delete, _FORBIDDEN if is_base_data else _CANCELLED)
+        self._inactive_states = list(dict.fromkeys(filter(None, states)))
         self.has_steps = bool(spec.then)
         self.identity = self._form.identity
         self.scope = f"kingdee {client.transport.host} {client.account} {self._form.name.lower()}"
@@ -47,22 +76,59 @@ class KingdeeTarget(Target):
         id_field = self._form.id_field
         try:
             rows = self._form.query([id_field, self._number], f"{self._number} = {quoted(key)}")
+            # The database may ignore letter case.
+            ids = {str(row[id_field]) for row in rows if str(row[self._number]).strip() == key}
+            found = self._candidates(sorted(ids), document) if ids else {}
         except _NO_ANSWER as error:
             return Outcome(Verdict.FAULT, error=str(error))
-        # The database may ignore letter case.
-        ids = sorted({str(row[id_field]) for row in rows if str(row[self._number]).strip() == key})
-        if len(ids) > 1:
+        if len(found) > 1:
+            advice = "Delete or renumber all but one"
+            if len({row.get(organisations.USE_NUMBER) for row in found.values()}) > 1:
+                advice = "They are in different organisations. Add FUseOrgId to target.request"
             raise RejectedError(
                 f"{self._form.name} has several documents numbered {key}: {id_field} "
-                f"{', '.join(ids)}. Delete or renumber all but one, then retry."
+                f"{', '.join(found)}. {advice}, then retry."
             )
-        return Outcome(Verdict.SUCCESS, {"rows": rows}, ids[0] if ids else None)
+        receipt = next(iter(found), None)
+        inactive = self._inactive(found[receipt]) if receipt else None
+        reply = {"rows": [row for row in rows if str(row[id_field]) == receipt]}
+        return Outcome(
+            Verdict.SUCCESS, reply, receipt, inactive=inactive.name if inactive else None
+        )
+
+    def _candidates(self, ids: list[str], document: Document) -> dict[str, JsonObject]:
+        """Of the documents with the right number, return those that may be this one, by id."""
+        id_field, model = self._form.id_field, document.request
+        wanted = organisations.using_organisation(model)
+        columns = [state.field for state in self._inactive_states]
+        if wanted or len(ids) > 1:
+            suffix = wanted.suffix if wanted else ".FNumber"
+            columns += [organisations.USE + suffix, organisations.CREATE + suffix]
+        if not wanted and (wanted := organisations.bill_organisation(model)):
+            columns.append(wanted.column)
+        condition = " or ".join(f"{id_field} = {id_literal(one)}" for one in ids)
+        rows = self._form.query_optional([id_field], columns, condition)
+        rows = [row for row in rows if not wanted or wanted.matches(row)]
+        # A person may have cancelled a document and entered it again.
+        rows = (
+            [row for row in rows if not self._inactive(row)]
+            or [row for row in rows if str(row[id_field]) == document.receipt]
+            or rows
+        )
+        rows = [row for row in rows if not organisations.is_allocated_copy(row)] or rows
+        return {str(row[id_field]): row for row in rows}
 
     def create(self, document: Document) -> Outcome:
         return self._save(replace(document, receipt=None), {}, {})
 
     def update(self, document: Document) -> Outcome:
         receipt = _receipt(document)
+        try:
+            header = self._header(receipt)
+        except _NO_ANSWER as error:
+            return Outcome(Verdict.REFUSED, error=str(error))
+        if refusal := self._refusal_for(receipt, header):
+            return refusal
         own_id = {self._form.id_field: int(receipt) if _is_integer(receipt) else receipt}
         # The new lines carry no ids, so old lines that were kept would be doubled.
         return self._save(document, own_id, {"IsDeleteEntry": True})
@@ -75,10 +141,36 @@ class KingdeeTarget(Target):
         )
         if not (value_of(data, "Ids") or value_of(data, "Numbers")):
             data = without(data, "Ids") | {"Ids": receipt}
+
+        def is_removed(header: JsonObject | None) -> bool:
+            state = self._after_delete
+            return header is None or (state is not None and self._inactive(header) == state)
+
         outcome = self._form.operate(call.api, data, document.before_send)
-        if outcome.ok or (outcome.verdict is Verdict.REFUSED and self._is_in(receipt, (None,))):
-            return replace(outcome, verdict=Verdict.SUCCESS, error=None, receipt=receipt)
+        if outcome.ok or (outcome.verdict is Verdict.REFUSED and self._shows(receipt, is_removed)):
+            return _succeeded(outcome, receipt)
         return outcome
+
+    def restore(self, document: Document) -> Outcome:
+        receipt, state = _receipt(document), self._after_delete
+        try:
+            header = self._header(receipt)
+        except _NO_ANSWER as error:
+            return Outcome(Verdict.REFUSED, error=str(error))
+        # What `on_delete` did not do, a person did, and only a person should undo it.
+        if state is None or self._inactive(header) != state:
+            return self._refusal_for(receipt, header) or Outcome(Verdict.SUCCESS, None, receipt)
+        outcome = self._form.operate(state.undo, {"Ids": receipt})
+        if self._shows(receipt, lambda header: bool(header) and not self._inactive(header)):
+            return _succeeded(outcome, receipt)
+        if outcome.verdict is Verdict.LOST:
+            return outcome
+        message = (
+            f"The document {self._form.id_field} {receipt} is {state.name}, and {state.undo} did "
+            f"not change that ({outcome.error or 'no error given'}). Restore it in Kingdee, then "
+            "`retry` this job."
+        )
+        return replace(outcome, verdict=Verdict.REFUSED, error=message)
 
     def judge(self, response: Json, document: Document) -> Outcome:
         outcome = judged(response)
@@ -102,23 +194,23 @@ class KingdeeTarget(Target):
             return
         receipt = _receipt(document)
         try:
-            status = self._form.status(receipt)
+            header = self._header(receipt)
         except _NO_ANSWER as error:
             yield "status", Outcome(Verdict.FAULT, error=str(error))
             return
-        if status is None:
-            gone = f"{self._form.name} no longer has the document {self._form.id_field} {receipt}."
-            yield "status", Outcome(Verdict.REFUSED, error=gone)
+        if refusal := self._refusal_for(receipt, header):
+            yield "status", refusal
             return
         for step in self._spec.then:
-            if status in _PAST[step]:
+            is_done = partial(_has_taken, step)
+            if is_done(header):
                 continue
             outcome = self._form.operate(step, {"Ids": receipt})
-            # A person or a workflow may have got there first, or only the reply was lost.
-            if not outcome.ok and not self._is_in(receipt, _PAST[step]):
+            # A person or a workflow may have been first, or only the reply was lost.
+            if not outcome.ok and not self._shows(receipt, is_done):
                 yield step, outcome
                 return
-            yield step, replace(outcome, verdict=Verdict.SUCCESS, error=None, receipt=receipt)
+            yield step, _succeeded(outcome, receipt)
 
     def invoke(self, api: str, params: Json) -> Json:
         return self._form.invoke(api, params)
@@ -137,12 +229,40 @@ class KingdeeTarget(Target):
             return outcome
         return replace(self.judge(outcome.response, document), status=outcome.status)
 
-    def _is_in(self, receipt: str, statuses: tuple[str | None, ...]) -> bool:
-        """Asked after a write, so it must not raise as if nothing had been sent."""
+    def _header(self, receipt: str) -> JsonObject | None:
+        """Read a document's status fields. None if it is gone."""
+        return self._form.by_id(receipt, STATUS, *(state.field for state in self._inactive_states))
+
+    def _inactive(self, header: JsonObject | None) -> _Inactive | None:
+        return next((s for s in self._inactive_states if (header or {}).get(s.field) == "B"), None)
+
+    def _refusal_for(self, receipt: str, header: JsonObject | None) -> Outcome | None:
+        """Return a refusal if the document is gone or inactive."""
+        document = f"the document {self._form.id_field} {receipt}"
+        if header is None:
+            return Outcome(Verdict.REFUSED, error=f"{self._form.name} no longer has {document}.")
+        if state := self._inactive(header):
+            error = (
+                f"In {self._form.name}, {document} is {state.name}, so it was not changed. "
+                "Restore it in Kingdee and `retry` this job, or `skip` the job."
+            )
+            return Outcome(Verdict.REFUSED, error=error)
+        return None
+
+    def _shows(self, receipt: str, test: Callable[[JsonObject | None], bool]) -> bool:
+        """Test a document after a write. An error would suggest that nothing had been sent."""
         try:
-            return self._form.status(receipt) in statuses
+            return test(self._header(receipt))
         except SynclineError:
             return False
+
+
+def _has_taken(step: str, header: JsonObject | None) -> bool:
+    return header is not None and header.get(STATUS) in _DONE_IN[step]
+
+
+def _succeeded(outcome: Outcome, receipt: str) -> Outcome:
+    return replace(outcome, verdict=Verdict.SUCCESS, error=None, receipt=receipt)
 
 
 def _receipt(document: Document) -> str:
