@@ -8,11 +8,13 @@ from syncline.commands.snapshot import StrategySnapshot
 from syncline.domain.due import next_reconcile
 from syncline.domain.schedule import first_due
 from syncline.jobs.model import ACTIVE
+from syncline.stages.scheduler import SCHEDULED
 
 Reason: TypeAlias = tuple[str, str]
 
 GRACE = 15 * 60
 RECONCILE_GRACE = 2 * 3600
+STALLED_RUNS = 3
 JOBS_GRACE = 30 * 60  # the default retries are over in half of this
 
 
@@ -23,12 +25,24 @@ def reasons_behind(survey: StrategySnapshot) -> Iterator[Reason]:
         advice = "If it is another system, add --fresh."
         yield f"{survey.changed_binding} {advice}", f"rebind {survey.name}"
         return
+    yield from _stalled(survey)
     if not survey.strategy.source.mirror:
         yield from _pull(survey)
         yield from _reconcile(survey)
     if survey.strategy.target:
         yield from _generate(survey)
     yield from _deliver(survey)
+
+
+def _stalled(survey: StrategySnapshot) -> Iterator[Reason]:
+    for stage in SCHEDULED:
+        runs = [run for run in survey.runs(survey.name) if run["stage"] == stage][:STALLED_RUNS]
+        if len(runs) == STALLED_RUNS and all(run.get("stalled") for run in runs):
+            why = (
+                f"Its last {STALLED_RUNS} {stage} runs each ran out of time before they made any "
+                "progress. One step takes too long: check `page_size`, `rate` and any hooks."
+            )
+            yield why, f"{stage} {survey.name}"
 
 
 def _pull(survey: StrategySnapshot) -> Iterator[Reason]:

@@ -121,6 +121,8 @@ def _execute(run: Run) -> tuple[RunOutcome, str | None]:
     except UsageError:
         raise
     except DeadlineExceededError as error:
+        if not run.report.made_progress:
+            run.report.details["stalled"] = True
         return RunOutcome.UNFINISHED, _problems(run.report) or str(error)
     except LeaseBusyError as error:
         return RunOutcome.BUSY, str(error)

@@ -119,9 +119,11 @@ class Form:
                 raise
         return self.query([*fields, *self.may_have(guesses)], condition)
 
-    def by_id(self, record_id: str, *fields: str) -> JsonObject | None:
+    def by_id(self, record_id: str, *fields: str, where: str = "") -> JsonObject | None:
         """Read one document's header, with those of `fields` that the form has."""
         condition = f"{self.id_field} = {id_literal(record_id)}"
+        if where:
+            condition = f"({where}) and {condition}"
         rows = self.query_optional([self.id_field], list(fields), condition)
         if any(as_key(row[self.id_field]) != record_id for row in rows):
             raise self.failed(f"for {condition} gave another document. Check `id`.")

@@ -10,6 +10,7 @@ from syncline.config.strategies import SourceSpec
 from syncline.connectors.base import Reply, Source
 from syncline.connectors.kingdee.client import Client
 from syncline.connectors.kingdee.documents import DocumentQuery
+from syncline.connectors.kingdee.filters import fixed_part
 from syncline.connectors.kingdee.form import MOST_ROWS, Form, value_of, without
 from syncline.connectors.kingdee.replies import ReadFailed
 from syncline.connectors.kingdee.window import Window
@@ -19,6 +20,7 @@ from syncline.templating import Renderer
 _INTERNAL_ID = re.compile(r"F[A-Z]*ID|\w+_F(Entry|Detail)ID", re.IGNORECASE)
 _FIELD = re.compile(r"F[\w.]+", re.IGNORECASE)
 _OURS = ("FormId", "FieldKeys", "FilterString", "OrderString", "TopRowCount", "StartRow", "Limit")
+_SAMPLE_TIMES = (1_700_000_000, 1_740_000_101)  # which differ in every part of a date and time
 _EARLIEST = 86400  # the start of a strategy that has none; a day after 1970 in any zone
 
 
@@ -40,6 +42,11 @@ class KingdeeSource(Source):
             if key and _FIELD.fullmatch(key) and key.partition(".")[0] not in spec.lines
         ]
         self._fields = [*spec.fields, *keys]
+        samples = (
+            _condition(renderer.render(spec.request, LAST_SYNC_TIME=time, CURRENT_TIME=time))
+            for time in _SAMPLE_TIMES
+        )
+        self._fixed_filter = fixed_part(*samples)
         self._window = None
         if spec.has_window:
             sample = renderer.render(spec.request, LAST_SYNC_TIME=0, CURRENT_TIME=0)
@@ -79,7 +86,11 @@ class KingdeeSource(Source):
         return RowMetadata(version, stamps, stamps.get("FCreateDate"))
 
     def exists(self, record_id: str, data: Json, params: JsonObject) -> bool:
-        return self._form.by_id(record_id) is not None
+        """A document that has left the filter counts as gone, since no pull shows it again."""
+        return self._form.by_id(record_id, where=self._fixed_filter) is not None
+
+    def is_cancelled(self, record_id: str, data: Json) -> bool:
+        return not self.exists(record_id, data, {})
 
     def invoke(self, api: str, params: Json) -> Json:
         return self._form.invoke(api, params)

@@ -99,9 +99,15 @@ class Form:
         return bool(self._rows(read_call("POST", f"{self.path}/query", params), "data.list"))
 
     def children(self, parent_id: str, key: str) -> list[Json]:
-        """This sub-form's rows under one parent, oldest first, so that equal rows compare equal."""
-        rows = self._rows(Call("GET", self._path(parent_id, key, self.id)), "data")
-        return sorted(rows, key=lambda row: (_number(row, "createDate") or 0, id_of(row) or ""))
+        """Read this sub-form's rows under one parent."""
+        return oldest_first(self._rows(Call("GET", self._path(parent_id, key, self.id)), "data"))
+
+    def page(self, number: int, size: int, **params: Json) -> tuple[list[Json], int | None]:
+        """Read one page of the form, by default newest first. Gives its rows and the total."""
+        params = {"page": number, "pageSize": size, "isAsc": False} | params
+        call = read_call("GET", self.path, params)
+        response = self.client.read(call)
+        return self._rows_in(response, call, "data.list"), total_in(response.body)
 
     def error_in(self, response: Response) -> SynclineError | None:
         code = envelope.code_of(response.body)
@@ -123,7 +129,9 @@ class Form:
         )
 
     def _rows(self, call: Call, path: str) -> list[Json]:
-        response = self.client.read(call)
+        return self._rows_in(self.client.read(call), call, path)
+
+    def _rows_in(self, response: Response, call: Call, path: str) -> list[Json]:
         if error := self.error_in(response):
             raise error
         body = response.body
@@ -141,6 +149,16 @@ class Form:
 
 def id_of(row: Json) -> str | None:
     return exactjson.as_key(exactjson.get_path(row, "id"))
+
+
+def oldest_first(rows: list[Json]) -> list[Json]:
+    """Sort a sub-form's rows, so that an unchanged record is always stored the same."""
+    return sorted(rows, key=lambda row: (_number(row, "createDate") or 0, id_of(row) or ""))
+
+
+def total_in(body: Json) -> int | None:
+    total = exactjson.get_path(body, "data.totalCount")
+    return whole_number(exactjson.get_path(body, "data.total") if total is None else total)
 
 
 def facts_of(row: Json) -> RowMetadata:

@@ -1,14 +1,13 @@
-"""A Qiqiao form as a source."""
-
-from concurrent.futures import ThreadPoolExecutor
+"""Reads a Qiqiao form as a source."""
 
 from syncline.base import exactjson
 from syncline.base.errors import ConfigError, RejectedError, TransientError
 from syncline.base.exactjson import Json, JsonObject
 from syncline.config.strategies import SourceSpec
 from syncline.connectors.base import Reply, Source
+from syncline.connectors.qiqiao.children import SubForm
 from syncline.connectors.qiqiao.client import Client, only_reads, parse_api, read_call
-from syncline.connectors.qiqiao.form import Form, facts_of, id_of
+from syncline.connectors.qiqiao.form import Form, facts_of, id_of, total_in
 from syncline.connectors.values import whole_number
 from syncline.domain.reading import PageInfo, PageRef, RowMetadata
 from syncline.templating import Renderer
@@ -17,7 +16,6 @@ _BOUNDS = ("startTime", "endTime")
 _TIMES = ("LAST_SYNC_TIME", "CURRENT_TIME")
 _SAMPLE_TIME = 1_767_225_601
 _SECONDS = range(10**9, 10**10)  # 2001 to 2286 in seconds, and early 1970 in milliseconds
-_CHILDREN_AT_ONCE = 8
 
 
 class QiqiaoSource(Source):
@@ -28,10 +26,11 @@ class QiqiaoSource(Source):
         self._client = client
         self._route = parse_api(spec.api).rendered(renderer.render)
         self._form = Form.named_by(client, self._route, spec.request, renderer)
-        self._children = spec.children
         self.identity = self._form.identity
         if not only_reads(spec.api) or self._route.path.endswith("/query") != self._queries:
-            raise ConfigError(f"{spec.api} is no list. Use GET on a form, or POST on its /query.")
+            raise ConfigError(
+                f"{spec.api} is not a list. Use GET on a form, or POST on its /query."
+            )
 
         filters = spec.filters or spec.request.get("filters") or []
         if filters and not self._queries:
@@ -40,9 +39,13 @@ class QiqiaoSource(Source):
         at_sample = renderer.bind(**dict.fromkeys(_TIMES, _SAMPLE_TIME))
         sample = at_sample.render(spec.request)
         _check_bounds(sample)
-        self._standing_filters = _standing(filters, at_sample)
+        self._fixed_filters = _fixed_filters(filters, at_sample)
 
         self.page_size = spec.page_size or whole_number(sample.get("pageSize")) or self.page_size
+        self._sub_forms = {
+            field: SubForm(self._form.sub_form(child), child.key, self.page_size)
+            for field, child in spec.children.items()
+        }
         if spec.children:
             self.pages_at_once = 1
 
@@ -60,12 +63,12 @@ class QiqiaoSource(Source):
         body = response.body
         if error := self._form.error_in(response):
             return Reply(body, error)
+        total = total_in(body)
         try:
-            self._add_children(self.rows(body))
+            self._add_children(self.rows(body), (total or 0) - page.index * page.size)
         except (RejectedError, TransientError) as failure:
             return Reply(body, failure)
-        total = body["data"].get("totalCount", body["data"].get("total"))
-        return Reply(body, info=PageInfo(total=whole_number(total)))
+        return Reply(body, info=PageInfo(total=total))
 
     def rows(self, body: Json) -> list[Json]:
         rows = exactjson.get_path(body, "data.list")
@@ -83,7 +86,7 @@ class QiqiaoSource(Source):
         if self._form.record(record_id) is None:
             return False
         # No pull sees a record again once it fails the filters, so keeping it would leave it stale.
-        return not self._standing_filters or self._form.lists(record_id, self._standing_filters)
+        return not self._fixed_filters or self._form.lists(record_id, self._fixed_filters)
 
     def invoke(self, api: str, params: Json) -> Json:
         return self._client.invoke(api, params, self._form.placeholders)
@@ -92,23 +95,17 @@ class QiqiaoSource(Source):
     def _queries(self) -> bool:
         return self._route.method == "POST"
 
-    def _add_children(self, rows: list[Json]) -> None:
-        if not self._children:
-            return
-
-        def add(row: Json) -> None:
-            if (parent_id := id_of(row)) is not None:
-                row["variables"] = (row.get("variables") or {}) | {
-                    name: self._form.sub_form(child).children(parent_id, child.key)
-                    for name, child in self._children.items()
-                }
-
-        with ThreadPoolExecutor(_CHILDREN_AT_ONCE) as pool:
-            list(pool.map(add, rows))
+    def _add_children(self, rows: list[Json], rows_left: int) -> None:
+        parents = {name: row for row in rows if (name := id_of(row)) is not None}
+        for field, sub_form in self._sub_forms.items():
+            children = sub_form.rows_of(parents, max(rows_left, len(rows)))
+            for row in rows:
+                if (name := id_of(row)) is not None:
+                    row["variables"] = (row.get("variables") or {}) | {field: children[name]}
 
 
-def _standing(filters: Json, at_sample: Renderer) -> list[JsonObject]:
-    """The filters that do not move with the window, rendered."""
+def _fixed_filters(filters: Json, at_sample: Renderer) -> list[JsonObject]:
+    """Render the filters that do not move with the window."""
     now = at_sample.render(filters)
     later = at_sample.bind(**dict.fromkeys(_TIMES, _SAMPLE_TIME * 2)).render(filters)
     for condition in now:
