@@ -87,6 +87,14 @@ def test_the_endpoint_and_base_url_may_be_spelt_either_way(wms, api, suffix):
         ("trade_query", "trade_id"),
         ("refund_query", "refund_id"),
         ("stockin_order_query_refund", "stockin_id"),
+        ("stockin_order_query_purchase", "stockin_id"),
+        ("stockin_order_query", "stockin_id"),
+        ("stockout_order_query", "stockout_id"),
+        # These were once read only with an `id`, so the records stay under it.
+        ("goods_query", "order_no"),
+        ("stock_query", "order_no"),
+        ("purchase_order_query", "order_no"),
+        ("stock_transfer_query", "order_no"),
     ],
 )
 def test_the_longest_window_is_the_longest_that_passes(wms, api, system_id):
@@ -100,15 +108,33 @@ def test_the_longest_window_is_the_longest_that_passes(wms, api, system_id):
 
 def test_another_endpoint_needs_an_id_and_one_clear_list(wms):
     with pytest.raises(ConfigError, match=r"source\.id"):
-        source_of(wms, api="goods_query")
-    source = source_of(wms, api="goods_query", id="goods_no")
+        source_of(wms, api="suites_query")
+    source = source_of(wms, api="suites_query", id="goods_no")
     assert (source.system_id, source.longest_window) == ("goods_no", 3599)
     assert source.rows({"code": 0, "goods_list": [1]}) == [1]
     assert source.rows({"code": 0, "total_count": 0}) == []
     for body in {"code": 0, "a": [], "b": [1]}, {"code": 0, "total_count": 3}, {"code": 5}:
         with pytest.raises(RejectedError, match=r"source\.records"):
             source.rows(body)
-    assert source_of(wms, api="goods_query", id="x", records="b").rows({"a": [], "b": [1]}) == [1]
+    assert source_of(wms, api="suites_query", id="x", records="b").rows({"a": [], "b": [1]}) == [1]
+
+
+@pytest.mark.parametrize(
+    ("api", "row", "record_id"),
+    [
+        ("goods_query", {"goods_id": "1"}, "1"),
+        ("stock_query", {"warehouse_no": "WH1", "spec_no": "SKU1"}, "WH1|SKU1"),
+        ("purchase_order_query", {"purchase_id": "2"}, "2"),
+        ("stock_transfer_query", {"transfer_id": "3"}, "3"),
+        ("warehouse_query", {"warehouse_id": "4"}, "4"),
+        ("logistics", {"logistics_id": "5"}, "5"),
+        ("purchase_provider_query", {"provider_id": "6"}, "6"),
+    ],
+)
+def test_goods_stock_and_purchases_need_no_id_or_list_key(wms, api, row, record_id):
+    wms.add(api, row)
+    source = source_of(wms, api=api)
+    assert [found[source.system_id] for found in source.rows(ask(source).body)] == [record_id]
 
 
 def test_only_page_zero_has_a_total_and_a_page_is_at_most_100(wms):
@@ -166,6 +192,8 @@ def test_facts_leave_out_what_the_row_does_not_say(wms):
     )
     assert not source_of(wms, request={"status": 5}).facts(bill).cancelled
     assert source_of(wms, api="trade_query").facts(wms.order()).created == NOW
+    for field in "created_time", "goods_created":
+        assert source_of(wms, api="goods_query").facts({field: wms.time()}).created == NOW
     assert source_of(wms, created="added").facts({"added": wms.time()}).created == NOW
 
 
@@ -200,6 +228,58 @@ def test_an_archived_order_exists_and_a_cancelled_one_does_not(wms):
     wms.archive(orders[0])
     wms.cancel(orders[1])
     assert [source.exists(order["trade_id"], order, {}) for order in orders] == [True, False]
+
+
+DOCUMENTS = {
+    "stockout_order_query_trade": {"stockout_id": "1", "order_no": "N", "status": "95"},
+    "stockout_order_query": {"stockout_id": "1", "order_no": "N", "status": "95"},
+    "trade_query": {"trade_id": "1", "trade_no": "N", "trade_status": "95"},
+    "refund_query": {"refund_id": "1", "refund_no": "N", "process_status": "90", "status": "10"},
+    "stockin_order_query_refund": {"stockin_id": "1", "order_no": "N", "status": "80"},
+    "stockin_order_query_purchase": {"stockin_id": "1", "order_no": "N", "status": "80"},
+    "purchase_order_query": {"purchase_id": "1", "purchase_no": "N", "status": "40"},
+    "stock_transfer_query": {"transfer_id": "1", "transfer_no": "N", "status": "90"},
+}
+
+
+@pytest.mark.parametrize("age", [60, 90 * 86400])
+@pytest.mark.parametrize("api", DOCUMENTS)
+def test_every_kind_of_document_is_seen_to_be_cancelled(wms, api, age):
+    row = wms.add(api, DOCUMENTS[api] | {"modified": wms.time(NOW - age)})
+    mirrored = dict(row)
+    assert not source_of(wms, api=api).facts(row).cancelled
+    assert not source_of(wms, api=api).is_cancelled("1", mirrored)
+    wms.cancel(row)
+    source = source_of(wms, api=api)
+    assert source.facts(row).cancelled
+    assert source.is_cancelled("1", mirrored)
+    assert not source.exists("1", mirrored, {})
+    assert len(wms.calls) <= 6
+
+
+@pytest.mark.parametrize("api", DOCUMENTS)
+def test_every_kind_of_document_exists_after_it_is_archived(wms, api):
+    row = wms.add(api, DOCUMENTS[api])
+    wms.archive(row)
+    assert source_of(wms, api=api).exists("1", row, {})
+
+
+def test_a_rejected_refund_counts_as_cancelled_unless_the_strategy_asks_for_those(wms):
+    refund = {"process_status": 40}
+    assert source_of(wms, api="refund_query").facts(refund).cancelled
+    assert not source_of(wms, api="refund_query", request=refund).facts(refund).cancelled
+
+
+def test_one_list_of_cancellations_serves_many_bills_until_it_is_old(wms):
+    bills = [wms.ship() for _ in range(120)]
+    for bill in bills[:110]:
+        wms.cancel(bill)
+    source = source_of(wms)
+    assert sum(source.is_cancelled(bill["stockout_id"], bill) for bill in bills) == 110
+    assert len(wms.calls) == 2
+    wms.cancel(bills[-1])
+    wms.clock.advance(31)
+    assert source.is_cancelled(bills[-1]["stockout_id"], bills[-1])
 
 
 def test_an_archive_that_cannot_be_asked_proves_nothing(wms):

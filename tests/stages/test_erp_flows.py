@@ -302,7 +302,8 @@ def test_a_refund_that_ages_out_of_a_window_on_another_time_is_no_delete(world):
     settings = yaml.safe_load(OUTBOUND)
     source = settings["source"] | {"api": "refund_query"}
     world.strategy("refunds", {"type": "QUERY_ONLY", "schedule": "* * * * *", "source": source})
-    old = world.wms.add("refund_query", {"refund_id": "1", "created": world.wms.time()})
+    refund = {"refund_id": "1", "refund_no": "TK1", "created": world.wms.time()}
+    old = world.wms.add("refund_query", refund)
     world.clock.advance(20 * DAY)
     world.wms.edit(old, status="90")
     world.wms.add("refund_query", {"refund_id": "2", "created": world.wms.time()})

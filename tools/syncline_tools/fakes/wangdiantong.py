@@ -17,20 +17,46 @@ from syncline_tools.fakes.server import FakeServer, Request, Response
 _BEIJING = ZoneInfo("Asia/Shanghai")
 _FORMAT = "%Y-%m-%d %H:%M:%S"
 _AMOUNT = re.compile(r"\d+\.\d{4}")
-# For each endpoint: its list key, and the shortest window that it refuses.
+_MONTH = timedelta(days=30)
+
+
+@dataclass(frozen=True)
+class _Endpoint:
+    key: str  # of its list
+    too_long: timedelta | None  # the shortest window that it refuses
+    cancelled: str | None = None
+    shown: tuple[str, ...] = ()  # the only statuses that it shows unless one is asked for
+    status: str = "status"  # the row's field
+    largest_page: int = 100
+    has_archive: bool = False
+
+
 _ENDPOINTS = {
-    "stockout_order_query_trade": ("stockout_list", timedelta(days=30)),
-    "trade_query": ("trades", timedelta(hours=1)),
-    "refund_query": ("refunds", timedelta(days=30)),
-    "stockin_order_query_refund": ("stockin_list", timedelta(days=30)),
-    "shop": ("shoplist", None),
+    "stockout_order_query_trade": _Endpoint(
+        "stockout_list", _MONTH, "5", ("95", "110"), has_archive=True
+    ),
+    "stockout_order_query": _Endpoint("stockout_list", _MONTH, "5", ("95", "110")),
+    "trade_query": _Endpoint(
+        "trades", timedelta(hours=1), "5", status="trade_status", has_archive=True
+    ),
+    "refund_query": _Endpoint("refunds", _MONTH, "10", status="process_status", has_archive=True),
+    "stockin_order_query_refund": _Endpoint(
+        "stockin_list", _MONTH, "10", ("80",), largest_page=50, has_archive=True
+    ),
+    "stockin_order_query_purchase": _Endpoint("stockin_list", _MONTH, "10", ("80",)),
+    "stockin_order_query": _Endpoint("stockin_list", _MONTH, "10"),
+    "purchase_order_query": _Endpoint("purchase_list", _MONTH, "10"),
+    "stock_transfer_query": _Endpoint("transfer_list", timedelta(days=1), "10"),
+    "stock_query": _Endpoint("stocks", _MONTH),
+    "goods_query": _Endpoint("goods_list", _MONTH),
+    "shop": _Endpoint("shoplist", None),
+    "warehouse_query": _Endpoint("warehouses", None),
+    "logistics": _Endpoint("logistics_list", None),
+    "purchase_provider_query": _Endpoint("provider_list", None),
 }
 # Parameters that need no window, and the fields that they are compared with.
-_LOOKUPS = {
-    "stockout_no": "order_no",
-    "src_order_no": "src_order_no",
-    "src_tid": "src_tids",
-    "trade_no": "trade_no",
+_LOOKUPS = {"stockout_no": "order_no", "stockin_no": "order_no", "src_tid": "src_tids"} | {
+    name: name for name in ("src_order_no", "trade_no", "refund_no", "purchase_no", "transfer_no")
 }
 _TOO_LONG = 2180
 # The vendor publishes no codes for these.
@@ -82,7 +108,7 @@ class FakeWangdiantong(FakeServer):
         return {"type": "wangdiantong", "base_url": self.url, **login}
 
     def time(self, epoch: float | None = None) -> str:
-        """A time as the API writes it; by default, now."""
+        """Write a time as the API writes it; by default, now."""
         seconds = self.clock.now() if epoch is None else epoch
         return datetime.fromtimestamp(seconds, _BEIJING).strftime(_FORMAT)
 
@@ -93,7 +119,7 @@ class FakeWangdiantong(FakeServer):
         return row
 
     def ship(self, **fields: Json) -> JsonObject:
-        """An outbound bill, shipped now. `platform_id="1"` makes it Taobao's."""
+        """Add an outbound bill, shipped now. `platform_id="1"` makes it Taobao's."""
         serial = next(self._serials)
         line = {"rec_id": f"9{serial}", "spec_no": "SKU1", "goods_count": "2.0000"}
         line |= {"sell_price": "10.0000", "share_amount": "20.0000", "share_post": "6.0000"}
@@ -127,10 +153,11 @@ class FakeWangdiantong(FakeServer):
             row |= {"modified": self.time()} | fields
 
     def cancel(self, row: JsonObject) -> None:
-        self.edit(row, **{"trade_status" if "trade_status" in row else "status": "5"})
+        endpoint = _ENDPOINTS[self._holder(row).removeprefix("his_")]
+        self.edit(row, **{endpoint.status: endpoint.cancelled})
 
     def renumber(self, bill: JsonObject, *, same_id: bool = False) -> JsonObject:
-        """Reject a bill, approve it again and ship it. Gives the bill as it then is."""
+        """Reject a bill, approve it again and ship it. Returns the new bill."""
         fresh = {"order_no": f"CK{next(self._serials)}", "consign_time": self.time()}
         if same_id:
             self.edit(bill, **fresh)
@@ -144,15 +171,21 @@ class FakeWangdiantong(FakeServer):
             self.rows[f"his_{self.delete(row)}"].append(row)
 
     def delete(self, row: JsonObject) -> str:
-        """Gives the endpoint that held it."""
+        """Remove a row, and return the name of the endpoint that held it."""
         with self.lock:
-            name = next(name for name, rows in self.rows.items() if row in rows)
+            name = self._holder(row)
             self.rows[name].remove(row)
             return name
+
+    def _holder(self, row: JsonObject) -> str:
+        with self.lock:
+            return next(name for name, rows in self.rows.items() if row in rows)
 
     def answer(self, request: Request) -> Response:
         name = request.path.removeprefix("/openapi2/").removesuffix(".php")
         if request.path != f"/openapi2/{name}.php" or name not in self.rows:
+            return Response.html(404)
+        if name.startswith("his_") and not _ENDPOINTS[name.removeprefix("his_")].has_archive:
             return Response.html(404)
         try:
             self._admit(request.form)
@@ -175,10 +208,11 @@ class FakeWangdiantong(FakeServer):
             raise _Rejected(_INVENTED_BAD_CALLER, "时间戳已过期")
 
     def _page(self, name: str, form: dict[str, str]) -> JsonObject:
-        key, too_long = _ENDPOINTS[name.removeprefix("his_")]
+        endpoint = _ENDPOINTS[name.removeprefix("his_")]
+        key, too_long = endpoint.key, endpoint.too_long
         page, size = int(form.get("page_no", 0)), int(form.get("page_size", 40))
-        if not 1 <= size <= 100:
-            raise _Rejected(_INVENTED_BAD_PARAMETER, "page_size须在1到100之间")
+        if not 1 <= size <= endpoint.largest_page:
+            raise _Rejected(_INVENTED_BAD_PARAMETER, "page_size超出范围")
         wanted = {
             field: form[parameter] for parameter, field in _LOOKUPS.items() if parameter in form
         }
@@ -188,11 +222,12 @@ class FakeWangdiantong(FakeServer):
         if self.switches.hides_taobao:
             rows = [row for row in rows if row.get("platform_id") != "1"]
         stamp = self.switches.refund_time if "refund" in name else "modified"
-        if key == "stockout_list":
-            status = form.get("status")
-            rows = [row for row in rows if row["status"] in ([status] if status else ["95", "110"])]
-            if not status or (int(status) >= 95 and form.get("is_by_modified") != "1"):
-                stamp = "consign_time"
+        status = form.get("process_status" if key == "refunds" else "status")
+        if statuses := ([status] if status else endpoint.shown):
+            rows = [row for row in rows if str(row.get(endpoint.status)) in statuses]
+        by_modified = status and (int(status) < 95 or form.get("is_by_modified") == "1")
+        if name.endswith("stockout_order_query_trade") and not by_modified:
+            stamp = "consign_time"
         if too_long and needs_window:
             start, end = form["start_time"], form["end_time"]
             if datetime.fromisoformat(end) - datetime.fromisoformat(start) >= too_long:

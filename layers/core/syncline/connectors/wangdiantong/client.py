@@ -42,6 +42,7 @@ class Client:
     def __init__(self, name: str, spec: WangdiantongConnection, link: ConnectorContext) -> None:
         self.name = name
         self.account = spec.sid
+        self.clock, self.log = link.deadline.clock, link.log
         auth = WangdiantongAuth(spec, link.deadline.clock)
         self.transport = Transport(
             name, spec, link, auth=auth, classify=self._retry_reason, account=spec.sid

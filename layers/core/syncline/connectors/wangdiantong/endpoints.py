@@ -3,58 +3,136 @@
 import re
 from dataclasses import dataclass, replace
 
-from syncline.base.errors import ConfigError
+from syncline.base.errors import ConfigError, RejectedError
+from syncline.base.exactjson import Json, get_path
+from syncline.connectors.values import whole_number
 
 # Whether a window of exactly the limit passes is not documented, so each is a second under.
 HOUR = 3600 - 1
+DAY = 86400 - 1
 MONTH = 30 * 86400 - 1
-CANCELLED = "5"
-
-
-@dataclass(frozen=True)
-class Lookup:
-    """How to ask for one document, which no endpoint allows by its id."""
-
-    endpoint: str  # its archive has the same name after `his_`
-    number: tuple[str, str]  # a parameter, and the row's field that holds its value
-    hidden: tuple[str, ...] = ()  # statuses that a query may show only when it names them
 
 
 @dataclass(frozen=True)
 class Endpoint:
-    records: str | None  # None: the reply's only list
+    name: str  # without `his_`
+    records: str | None  # the key of its list; None for the reply's only list
     id: str | None
-    longest_window: int | None
-    status: str | None = None  # the field that reads CANCELLED
+    longest_window: int | None  # None if it takes no window
+    # False where `source.id` replaces `id` whatever it names. Stored records depend on this.
+    keeps_id: bool = True
+    key_fields: tuple[str, ...] = ()  # joined to make `id`, where rows have none
+    largest_page: int = 100
+    status_field: str = "status"
+    status_parameter: str = "status"
+    cancelled: tuple[str, ...] = ()  # the statuses of a document that no longer counts
+    hidden_statuses: tuple[str, ...] = ()  # others that a query shows only when it names them
+    number: tuple[str, str] | None = None  # the parameter that finds one row, and the row's field
+    has_archive: bool = False  # `his_` has the old rows, and every status can be searched
     lineage: str | None = None
     by_shipping_time: bool = False
-    lookup: Lookup | None = None
-    time_is_known: bool = True  # which of a row's times the window is on
+    time_is_known: bool = True  # whether it is certain which time the window is on
+
+    def rows_in(self, body: Json) -> list[Json]:
+        fields = body if isinstance(body, dict) else {}
+        lists = [key for key, value in fields.items() if isinstance(value, list)]
+        key = self.records or (lists[0] if len(lists) == 1 else None)
+        if key and isinstance(rows := get_path(body, key), list):
+            return rows
+        if str(fields.get("code")) == "0" and not lists and not total_in(body):
+            return []
+        raise RejectedError(
+            f"The reply of {self.name} has no list under {key or 'one clear key'}; its keys are "
+            f"{', '.join(fields) or 'none'}. Set source.records to the key that holds the rows."
+        )
 
 
-_OUTBOUND = Endpoint("stockout_list", "stockout_id", MONTH, "status", "src_order_no")
-_KNOWN = {
-    "stockout_order_query": _OUTBOUND,
-    "stockout_order_query_trade": replace(
+_OUTBOUND = Endpoint(
+    "stockout_order_query",
+    "stockout_list",
+    "stockout_id",
+    MONTH,
+    cancelled=("5",),
+    number=("stockout_no", "order_no"),
+    lineage="src_order_no",
+)
+_INBOUND = Endpoint(
+    "stockin_order_query",
+    "stockin_list",
+    "stockin_id",
+    MONTH,
+    cancelled=("10",),
+    time_is_known=False,
+)
+_RECEIPT = replace(_INBOUND, number=("stockin_no", "order_no"))
+_ENDPOINTS = [
+    _OUTBOUND,
+    replace(
         _OUTBOUND,
+        name="stockout_order_query_trade",
+        hidden_statuses=("55", "105", "113"),
+        has_archive=True,
         by_shipping_time=True,
-        lookup=Lookup(
-            "stockout_order_query_trade", ("stockout_no", "order_no"), ("55", "105", "113")
-        ),
     ),
-    "trade_query": Endpoint(
+    _INBOUND,
+    replace(_RECEIPT, name="stockin_order_query_purchase"),
+    replace(_RECEIPT, name="stockin_order_query_refund", largest_page=50),
+    Endpoint(
+        "trade_query",
         "trades",
         "trade_id",
         HOUR,
-        "trade_status",
-        lookup=Lookup("trade_query", ("trade_no", "trade_no")),
+        status_field="trade_status",
+        cancelled=("5",),
+        number=("trade_no", "trade_no"),
+        has_archive=True,
     ),
-    "refund_query": Endpoint("refunds", "refund_id", MONTH, time_is_known=False),
-    "stockin_order_query_refund": Endpoint(
-        "stockin_list", "stockin_id", MONTH, time_is_known=False
+    Endpoint(
+        "refund_query",
+        "refunds",
+        "refund_id",
+        MONTH,
+        status_field="process_status",
+        status_parameter="process_status",
+        cancelled=("10", "40"),  # 40 is rejected
+        number=("refund_no", "refund_no"),
+        has_archive=True,
+        time_is_known=False,
     ),
-    "shop": Endpoint("shoplist", "shop_id", None),
-}
+    Endpoint(
+        "purchase_order_query",
+        "purchase_list",
+        "purchase_id",
+        MONTH,
+        keeps_id=False,
+        cancelled=("10",),
+        number=("purchase_no", "purchase_no"),
+    ),
+    Endpoint(
+        "stock_transfer_query",
+        "transfer_list",
+        "transfer_id",
+        DAY,
+        keeps_id=False,
+        cancelled=("10",),
+        number=("transfer_no", "transfer_no"),
+        time_is_known=False,
+    ),
+    Endpoint(
+        "stock_query",
+        "stocks",
+        "stock_key",
+        MONTH,
+        keeps_id=False,
+        key_fields=("warehouse_no", "spec_no"),
+    ),
+    Endpoint("goods_query", "goods_list", "goods_id", MONTH, keeps_id=False),
+    Endpoint("shop", "shoplist", "shop_id", None),
+    Endpoint("warehouse_query", "warehouses", "warehouse_id", None, keeps_id=False),
+    Endpoint("logistics", "logistics_list", "logistics_id", None, keeps_id=False),
+    Endpoint("purchase_provider_query", "provider_list", "provider_id", None, keeps_id=False),
+]
+_KNOWN = {known.name: known for known in _ENDPOINTS}
 
 
 def name_of(api: str) -> str:
@@ -68,9 +146,16 @@ def endpoint(name: str) -> Endpoint:
     name = name.removeprefix("his_")
     if name in _KNOWN:
         return _KNOWN[name]
-    family = re.match(r"(stockout|stockin)_order_query", name)
-    # The shortest limit that any endpoint has is safe for all.
-    return Endpoint(None, f"{family[1]}_id" if family else None, HOUR, time_is_known=False)
+    # The shortest window that any endpoint has is safe for all.
+    unknown = Endpoint(name, None, None, HOUR, time_is_known=False)
+    for family in (_OUTBOUND, _INBOUND):
+        if name.startswith(family.name):
+            return replace(unknown, id=family.id, cancelled=family.cancelled)
+    return unknown
+
+
+def total_in(body: Json) -> int | None:
+    return whole_number(get_path(body, "total_count"))
 
 
 def only_reads(api: str) -> bool:

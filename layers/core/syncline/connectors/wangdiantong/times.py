@@ -3,24 +3,26 @@
 from datetime import datetime, timedelta, timezone, tzinfo
 
 from syncline.base.errors import ConfigError
-from syncline.base.exactjson import Json, JsonObject
+from syncline.base.exactjson import Json, JsonObject, get_path
+from syncline.base.times import read_time
 
 _BEIJING = timezone(timedelta(hours=8))
 _FORMAT = "%Y-%m-%d %H:%M:%S"
 _ENDS = {"start_time": "LAST_SYNC_TIME", "end_time": "CURRENT_TIME"}
 
 
-def moment(value: Json) -> datetime | None:
-    """None for whatever is no time, such as 0000-00-00 00:00:00."""
-    try:
-        time = datetime.fromisoformat(value)
-    except (TypeError, ValueError):
-        return None
-    return time.replace(tzinfo=time.tzinfo or _BEIJING) if time.year > 1970 else None
+def time_of(row: Json, *fields: str) -> datetime | None:
+    """Read the first of these fields that holds a time. An empty one is 0000-00-00 00:00:00."""
+    times = (read_time(get_path(row, field), _BEIJING) for field in fields)
+    return next((time for time in times if time and time.year > 1970), None)
+
+
+def beijing_text(epoch: int) -> str:
+    return datetime.fromtimestamp(epoch, _BEIJING).strftime(_FORMAT)
 
 
 def beijing_window(params: JsonObject, zone: tzinfo, longest: int | None) -> JsonObject:
-    """The window's ends, which templates write in the strategy's zone, in Beijing time."""
+    """Convert the window's ends from the strategy's zone to Beijing time."""
     readings = {key: _readings(key, params[key], zone) for key in _ENDS if key in params}
     chosen = [times[0] if key == "start_time" else times[-1] for key, times in readings.items()]
     if len(readings) == 2 and longest:
