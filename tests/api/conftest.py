@@ -9,7 +9,7 @@ import yaml
 from syncline.base import exactjson
 from syncline.domain.records import Record, RecordMeta
 from syncline.handlers import api
-from syncline.handlers.wiring import Deployment, running_as
+from syncline.handlers.deployment import Deployment, running_as
 
 CHECKOUT = Path(__file__).parents[2]
 OPENAPI = yaml.safe_load((CHECKOUT / "docs/openapi.yaml").read_text("utf-8"))
@@ -50,9 +50,9 @@ class Client:
         return status, body
 
     def send(self, event):
-        here = Deployment({"SYNCLINE_CONFIG_DIR": str(self.world.config)}, self.world.clock)
-        here.store = self.world.store
-        with running_as(here):
+        deployment = Deployment({"SYNCLINE_CONFIG_DIR": str(self.world.config)}, self.world.clock)
+        deployment.store = self.world.store
+        with running_as(deployment):
             reply = api.handler(event, None)
         assert len(json.dumps(reply)) < 6 * 1024 * 1024
         packed = reply["isBase64Encoded"]

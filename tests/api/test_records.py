@@ -1,5 +1,3 @@
-import subprocess
-import sys
 from decimal import Decimal
 
 import pytest
@@ -55,7 +53,7 @@ def test_pages_are_full_and_give_each_live_record_once(client, query):
 
 
 def test_a_long_run_of_tombstones_ends_a_page_and_not_the_list(client, monkeypatch):
-    monkeypatch.setattr(api_pages, "MOST_EXAMINED", 10)
+    monkeypatch.setattr(api_pages, "MAX_EXAMINED", 10)
     client.store({f"gone{n}": {} for n in range(40)}, deleted=True)
     client.store({"a": {}, "b": {}})
     pages = client.pages()
@@ -139,13 +137,18 @@ def test_it_only_reads_and_only_the_mirror_table(client, world):
     assert all(b"syncline-mirror" in call.content for call in world.aws.calls)
 
 
-def test_it_starts_without_the_libraries_of_the_stages():
-    code = "import sys, syncline.handlers.api; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"pydantic", "jinja2", "requests", "syncline.hooks"} & set(loaded)
-
-
 def test_the_description_has_the_routes_of_the_template(openapi):
     events = Template(template_path(), "s", {}).resources["ApiFunction"]["Properties"]["Events"]
     paths = {event["Properties"]["Path"].replace("+}", "}") for event in events.values()}
     assert paths == set(openapi["paths"])
+
+
+def test_the_strategy_is_the_one_that_the_gateway_authorised(client):
+    client.store({"1": {}})
+    event = {
+        "routeKey": "GET /strategies/{strategy}/records",
+        "rawPath": "/strategies/customers/records",
+        "pathParameters": {"strategy": "public"},
+    }
+    status, body = client.send(event)
+    assert (status, body["error"]) == (404, "unknown_strategy")

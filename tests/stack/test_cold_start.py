@@ -19,6 +19,12 @@ def test_a_tick_imports_nothing_heavy(floor):
     assert not modules & {"pydantic", "jinja2", "requests", "boto3", "syncline.app"}
 
 
+def test_the_read_api_imports_nothing_heavy(floor):
+    reply, modules = from_the_checkout(floor, "api", sample("api-records"))
+    assert reply["statusCode"] == 200
+    assert not modules & {"pydantic", "jinja2", "requests", "boto3", "syncline.hooks"}
+
+
 def test_a_function_finds_layers_that_were_not_built(floor):
     floor.systems.add_assembly()
     reply, _ = from_the_checkout(floor, "pull", {"strategy": "assemblies"})  # It has a hook.

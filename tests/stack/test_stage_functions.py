@@ -1,5 +1,9 @@
+from datetime import UTC, datetime
+from types import SimpleNamespace
+
 import pytest
 
+from syncline.store.aws import ATTEMPTS
 from syncline_tools.aws import operation_of, service_of
 from syncline_tools.stack import FunctionError
 from tests.stack.deployed_stack import ShopFloor, sample
@@ -84,6 +88,33 @@ def test_a_start_that_fails_is_an_error_and_keeps_no_other_back(floor):
     assert [one.event for one in floor.stack.drain()] == [SCHEDULED_PULL]
 
 
+def throttle_lambda(floor, monkeypatch, times):
+    monkeypatch.setattr("botocore.endpoint.time.sleep", lambda _: None)
+    return floor.stack.fail(
+        when=lambda call: service_of(call) == "lambda",
+        status=429,
+        body={"Message": "Rate Exceeded."},
+        headers={"X-Amzn-ErrorType": "TooManyRequestsException"},
+        times=times,
+    )
+
+
+def test_a_throttled_start_is_retried(floor, monkeypatch):
+    throttle_lambda(floor, monkeypatch, times=3)
+    assert [reply["created"] for reply in floor.tick()] == [3]
+
+
+def test_lasting_throttling_names_the_quota_and_the_next_tick_starts_the_runs(floor, monkeypatch):
+    floor.enable("assemblies")
+    floor.edit("assemblies", "*/30", "*")
+    fault = throttle_lambda(floor, monkeypatch, times=None)
+    with pytest.raises(FunctionError, match="quota of concurrent executions"):
+        floor.stack.invoke("pull", sample("tick"))
+    assert fault.hits == ATTEMPTS  # It did not go on to the second strategy.
+    floor.stack.heal()
+    assert [reply["strategy"] for reply in floor.tick(minutes=1)] == ["assemblies", "customers"]
+
+
 @pytest.mark.parametrize(("timeout", "slow"), [(8, 6.5), (900, 860)])
 def test_a_run_stops_before_its_timeout_and_later_ticks_finish_it(floor, timeout, slow):
     for _ in range(250):
@@ -104,7 +135,11 @@ def test_a_run_stops_before_its_timeout_and_later_ticks_finish_it(floor, timeout
 def test_a_source_that_is_down_is_no_function_error(floor):
     floor.systems.qiqiao.down(3600)
     (reply,) = floor.tick()
-    assert reply["outcome"] == "failed"
+    assert (reply["strategy"], reply["stage"], reply["outcome"]) == ("customers", "pull", "failed")
+    assert "HTTP 503" in reply["message"]
+    assert "traceback" not in floor.stack.output.getvalue()
+    floor.systems.qiqiao.heal()
+    assert floor.tick(minutes=4)[0]["created"] == 3
 
 
 def test_a_broken_project_is_a_function_error(floor):
@@ -163,7 +198,9 @@ def test_force_reaches_the_guard(floor):
     assert floor.stack.invoke("reconcile", sample("reconcile-force"))["deleted"] == 3
 
 
-def test_the_secret_is_kept_for_five_minutes(floor):
+def test_the_secret_is_kept_for_five_minutes(floor, monkeypatch):
+    manual = SimpleNamespace(now=lambda: datetime.fromtimestamp(floor.clock.now(), UTC))
+    monkeypatch.setattr("aws_lambda_powertools.utilities.parameters.base.datetime", manual)
     counts = []
     for minutes in (0, 4, 4):
         floor.tick(minutes)
@@ -196,6 +233,17 @@ def test_a_secret_that_is_no_json_object_is_refused_and_not_shown(floor, text):
     with pytest.raises(FunctionError, match="not a JSON object") as caught:
         floor.stack.invoke("pull", sample("pull"))
     assert "hunter2" not in str(caught.value) + floor.stack.output.getvalue()
+
+
+def test_a_secret_that_may_not_be_read_is_named_as_the_cause(floor):
+    denied = {"__type": "AccessDeniedException", "Message": "not authorized"}
+    floor.stack.fail(
+        when=lambda call: service_of(call) == "secretsmanager", status=400, body=denied, times=None
+    )
+    reply = floor.stack.invoke("pull", sample("pull"))
+    assert reply["outcome"] == "failed"
+    assert "The stack's secret" in reply["message"]
+    assert "AccessDeniedException" in reply["message"]
 
 
 def test_a_hook_may_give_its_log_fields_any_name(floor):

@@ -1,6 +1,7 @@
 """A running sandbox: it follows edits, fires the schedule and reports what happens."""
 
 import contextlib
+import sys
 from datetime import datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -26,6 +27,7 @@ class Session:
     ) -> None:
         self._project, self._environment = project, environment
         self._retailer, self._stack, self._clock = retailer, stack, stack.clock
+        self._terminal = sys.stdout  # A running function redirects standard output to its log.
         self._files = _stamps(project)
         self._load()
         self._minute = self._clock.now() // 60
@@ -92,7 +94,7 @@ class Session:
 
     def _tell(self, text: str) -> None:
         moment = datetime.fromtimestamp(self._clock.now(), ZoneInfo(DEFAULT_ZONE))
-        print(inert(f"{moment:%H:%M:%S}  {text}".rstrip()), flush=True)
+        print(inert(f"{moment:%H:%M:%S}  {text}".rstrip()), file=self._terminal, flush=True)
 
 
 def _stamps(project: Path) -> dict[Path, tuple[int, int]]:

@@ -4,7 +4,8 @@ import json
 import os
 import runpy
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -13,8 +14,10 @@ from unittest.mock import patch
 
 from syncline.base.clock import Clock
 from syncline.base.exactjson import Json
+from syncline.base.logs import LOGGER
+from syncline.handlers import telemetry
+from syncline.handlers.deployment import Deployment, running_as
 from syncline.handlers.invocation import Handler
-from syncline.handlers.wiring import Deployment, running_as
 
 PAYLOAD_BYTES = 6 * 1024 * 1024
 
@@ -40,7 +43,7 @@ class Context:
 
 @dataclass
 class Function:
-    """It stays warm. Its variables are the process's meanwhile, so only one may run at a time."""
+    """A warm function. It takes over the process's variables and output, so one runs at a time."""
 
     name: str
     folder: Path
@@ -52,7 +55,11 @@ class Function:
 
     def run(self, payload: bytes) -> bytes:
         context = Context(self.name, self.clock, self.clock.now() + self.timeout)
-        with patch.dict(os.environ, self.variables), running_as(self._deployment):
+        with (
+            patch.dict(os.environ, self.variables),
+            running_as(self._deployment),
+            _output_to(self.output),
+        ):
             try:
                 reply: Json = self._handler(json.loads(payload), context)
                 encoded = json.dumps(reply, ensure_ascii=False).encode()
@@ -67,10 +74,25 @@ class Function:
 
     @cached_property
     def _deployment(self) -> Deployment:
-        return Deployment(self.variables, self.clock, self.output)
+        return Deployment(self.variables, self.clock)
 
     @cached_property
     def _handler(self) -> Handler:
         module, _, name = self.handler_name.partition(".")
         handler: Handler = runpy.run_path(str(self.folder / f"{module}.py"))[name]
         return handler
+
+
+@contextmanager
+def _output_to(stream: TextIO) -> Iterator[None]:
+    """Send a function's logs and metrics to `stream`, and restore the logging afterwards."""
+    level = LOGGER.level
+    with (
+        redirect_stdout(stream),
+        patch.object(telemetry.logger.registered_handler, "stream", stream),
+        patch.multiple(LOGGER, handlers=[], propagate=False),
+    ):
+        try:
+            yield
+        finally:
+            LOGGER.setLevel(level)

@@ -14,7 +14,7 @@ from syncline.store.shards import cursor_after
 # A larger record gets a page to itself.
 PAGE_BYTES = 1 * MB
 # A long run of tombstones ends a page early, so that a reply stays within the gateway's time.
-MOST_EXAMINED = 5000
+MAX_EXAMINED = 5000
 _BATCH = 100
 
 
@@ -29,15 +29,15 @@ def all_records(mirror: Mirror, cursor: str | None, limit: int) -> bytes:
     return _records_page(mirror, _walk(mirror, cursor, limit), limit)
 
 
-def numbered_records(mirror: Mirror, number: str, cursor: str | None, limit: int) -> bytes:
+def records_by_number(mirror: Mirror, number: str, cursor: str | None, limit: int) -> bytes:
     if cursor:
-        next(mirror.walk_heads(cursor, 1), None)  # refuses a cursor that no list gave out
-    places = {cursor_after(record.head.id): record for record in mirror.numbered(number)}
-    rest = [places[place] for place in sorted(places) if place > (cursor or "")]
+        next(mirror.walk_heads(cursor, 1), None)  # refuses a cursor that no list returned
+    by_cursor = {cursor_after(record.head.id): record for record in mirror.numbered(number)}
+    rest = [by_cursor[at] for at in sorted(by_cursor) if at > (cursor or "")]
     return _records_page(mirror, rest, limit)
 
 
-def identified_records(mirror: Mirror, record_id: str) -> bytes:
+def records_by_id(mirror: Mirror, record_id: str) -> bytes:
     return _records_page(mirror, filter(None, [mirror.get(record_id)]), 1)
 
 
@@ -45,8 +45,8 @@ def changes(mirror: Mirror, cursor: str | None, limit: int) -> bytes:
     cursor = cursor or START
     named = mirror.journal.ids_after(cursor, limit + 1)
     entries = (
-        (place, exactjson.dumps(shown | {"cursor": place}))
-        for shown, (_, place) in zip(_current(mirror, named[:limit]), named, strict=False)
+        (after, exactjson.dumps(shown | {"cursor": after}))
+        for shown, (_, after) in zip(_current(mirror, named[:limit]), named, strict=False)
     )
     page = list(_fitting(entries))
     ending = {"cursor": page[-1][0] if page else cursor, "more": len(page) < len(named)}
@@ -58,7 +58,7 @@ def _records_page(mirror: Mirror, records: Iterable[Record], limit: int) -> byte
     size, cursor, last = 0, None, ""
     for examined, record in enumerate(records):
         is_full = len(live) == limit or size > PAGE_BYTES
-        if examined == MOST_EXAMINED or (is_full and not record.head.deleted):
+        if examined == MAX_EXAMINED or (is_full and not record.head.deleted):
             cursor = cursor_after(last)
             break
         last = record.head.id
@@ -91,7 +91,7 @@ def _with_notes(mirror: Mirror, records: Sequence[Record]) -> Iterator[tuple[str
 
 
 def _current(mirror: Mirror, named: Sequence[tuple[str, str]]) -> Iterator[JsonObject]:
-    """How each id stands now, in order."""
+    """The current state of each record, in the order of the feed."""
     ids = (record_id for record_id, _ in named)
     while batch := list(islice(ids, _BATCH)):
         notes, loaded, size = mirror.notes(batch), {}, 0
@@ -106,13 +106,13 @@ def _current(mirror: Mirror, named: Sequence[tuple[str, str]]) -> Iterator[JsonO
 
 def _shown(record_id: str, record: Record | None, notes: dict[str, JsonObject]) -> JsonObject:
     if record is None or record.head.deleted:
-        return {"id": record_id, "deleted": True}  # Its number and notes tell of its data too.
+        return {"id": record_id, "deleted": True}  # The number and notes reveal data too.
     head = {"id": record_id, "deleted": False, "number": record.head.number}
     return head | {"data": record.data, "notes": notes.get(record_id, {})}
 
 
 def _fitting(entries: Iterable[tuple[str, bytes]]) -> Iterator[tuple[str, bytes]]:
-    """As many as a page holds, and always the first. Each is a cursor and its JSON."""
+    """The entries that fit on a page, and at least one. Each is a cursor and its JSON."""
     size = 0
     for at, entry in enumerate(entries):
         size += len(entry[1])

@@ -10,33 +10,33 @@ from syncline.base.errors import SynclineError
 from syncline.base.exactjson import Json
 from syncline.base.logs import Log
 from syncline.base.redaction import redact
-from syncline.handlers.telemetry import logging_for
-from syncline.handlers.wiring import deployment
+from syncline.handlers.deployment import current_deployment
+from syncline.handlers.telemetry import start_logging
 
 Handler: TypeAlias = Callable[[Json, Any], Json]
 
-# Time to save a place and give back a lease, even if a call to DynamoDB stalls meanwhile.
-_MARGIN_SECONDS = 45
+# Time to save a checkpoint and release a lease, even if a call to DynamoDB stalls meanwhile.
+MARGIN_SECONDS = 45
 
 
 def entry_point(handle: Handler) -> Handler:
-    """Lambda logs and returns whatever is raised, so only a scrubbed message gets that far."""
+    """Give a handler its logging, and mask secrets in its errors before Lambda logs them."""
 
     @functools.wraps(handle)
     def handler(event: Json, context: Any) -> Json:
-        here = deployment()
-        with logging_for(here, getattr(context, "aws_request_id", None)):
-            try:
-                return handle(event, context)
-            except SynclineError as error:
-                kind = type(error) if error.exit_status == 2 else SynclineError
-                failure = kind(redact(here.secrets.explain(str(error))))
-                Log().error(str(failure))
-            except Exception as error:
-                failure = SynclineError(redact(f"A fault in syncline itself: {error!r}."))
-                Log().error(str(failure), traceback=traceback.format_exc())
-        here.secrets.forget()
-        raise failure
+        secrets = current_deployment().secrets
+        start_logging(getattr(context, "aws_request_id", None))
+        try:
+            return handle(event, context)
+        except SynclineError as error:
+            kind = type(error) if error.exit_status == 2 else SynclineError
+            failure = kind(redact(secrets.with_advice(str(error))))
+            Log().error(str(failure))
+        except Exception as error:
+            failure = SynclineError(redact(f"A fault in syncline itself: {error!r}."))
+            Log().error(str(failure), traceback=traceback.format_exc())
+        secrets.clear_cache()
+        raise failure  # Outside `except`, so that the unmasked error is not chained to it.
 
     return handler
 
@@ -47,11 +47,11 @@ def is_tick(event: Json) -> bool:
 
 def deadline_of(context: Any) -> float:
     left: float = context.get_remaining_time_in_millis() / 1000
-    return deployment().clock.now() + left - min(_MARGIN_SECONDS, left / 4)
+    return current_deployment().clock.now() + left - min(MARGIN_SECONDS, left / 4)
 
 
 def encodable(value: Json) -> Json:
-    """Lambda's encoder would round a decimal, and fail on half an emoji."""
+    """Turn decimals into text and escape lone surrogates, which Lambda's encoder mishandles."""
     if isinstance(value, dict):
         return {encodable(key): encodable(inner) for key, inner in value.items()}
     if isinstance(value, list | tuple):

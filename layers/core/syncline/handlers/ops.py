@@ -10,42 +10,42 @@ from syncline.base.exactjson import Json, JsonObject
 from syncline.base.logs import Log
 from syncline.base.redaction import redact
 from syncline.commands.health import concerns
+from syncline.handlers.deployment import Deployment, current_deployment
 from syncline.handlers.invocation import deadline_of, encodable, entry_point, is_tick
 from syncline.handlers.telemetry import publish
-from syncline.handlers.wiring import Deployment, deployment
 from syncline.stages.run import Options
 
 
 @entry_point
 def handler(event: Json, context: Any) -> Json:
-    here = deployment()
+    deployment = current_deployment()
     if is_tick(event):
-        return encodable(_check_health(here))
+        return encodable(_check_health(deployment))
     exact = False
     if isinstance(event, dict):
         event = dict(event)
         exact = event.pop("exact", False)
-    result = _execute(here, event, deadline_of(context))
+    result = _execute(deployment, event, deadline_of(context))
     return {"exact": exactjson.dumps(result).decode()} if exact else encodable(result)
 
 
-def _execute(here: Deployment, event: Json, deadline: float) -> JsonObject:
-    here.secrets.forget()  # The operator may have just changed the secret.
-    options = Options(deadline=deadline, asked_at=here.clock.now())
+def _execute(deployment: Deployment, event: Json, deadline: float) -> JsonObject:
+    deployment.secrets.clear_cache()  # The operator may have just changed the secret.
+    options = Options(deadline=deadline, asked_at=deployment.clock.now())
     try:
-        result = commands.execute(here.runtime, event, options).as_json()
+        result = commands.execute(deployment.runtime, event, options).as_json()
     except UsageError as error:
         result = {"rows": [], "message": redact(str(error)), "exit_status": 2, "continue": None}
-    if result["message"]:
-        result["message"] = here.secrets.explain(result["message"])
+    if result["message"] and result["exit_status"]:
+        result["message"] = deployment.secrets.with_advice(result["message"])
     return result
 
 
-def _check_health(here: Deployment) -> JsonObject:
-    """Each kind of concern is a metric with an alarm. The log line names the strategy."""
-    found = concerns(here.runtime)
+def _check_health(deployment: Deployment) -> JsonObject:
+    """Log each concern with its strategy, and publish a count of each kind for the alarms."""
+    found = concerns(deployment.runtime)
     for concern in found:
         Log(strategy=concern.strategy).warning(concern.message, concern=concern.kind)
-    publish(here, Counter(concern.kind.capitalize() for concern in found))
+    publish(deployment.stack, Counter(concern.kind.capitalize() for concern in found))
     rows = [{"strategy": c.strategy, "kind": c.kind, "message": c.message} for c in found]
     return {"concerns": redact(rows)}

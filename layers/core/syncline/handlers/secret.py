@@ -1,50 +1,59 @@
-"""The values of `secret.X`: the keys of the stack's one JSON secret."""
+"""The stack's secret in Secrets Manager: one JSON object that holds the values of `secret.X`."""
 
-import re
 import threading
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from typing import TYPE_CHECKING
 
 from syncline.base import exactjson, redaction
-from syncline.base.clock import Clock
 from syncline.base.errors import ConfigError
-from syncline.store.aws import plain_errors
+from syncline.store.aws import Aws, error_code, plain_errors
 
-_KEPT_SECONDS = 300
+if TYPE_CHECKING:
+    from aws_lambda_powertools.utilities.parameters import SecretsProvider
+
+_MAX_AGE_SECONDS = 300
 
 
 class StackSecret(Mapping[str, str]):
-    """Fetched when a value is first asked for."""
+    """The secret's values. They are fetched on first use, and Powertools caches them."""
 
-    def __init__(self, secret_id: str | None, client: Callable[[], Any], clock: Clock) -> None:
-        self._id, self._client, self._clock = secret_id, client, clock
-        self._values: dict[str, str] | None = None
-        self._fetched_at = 0.0
+    def __init__(self, secret_id: str | None, aws: Aws) -> None:
+        self._id, self._aws = secret_id, aws
+        self._provider: SecretsProvider | None = None
+        self._last_used: dict[str, str] | None = None
+        self._missing: set[str] = set()
         self._lock = threading.Lock()
 
     def __getitem__(self, key: str) -> str:
-        return self._current()[key]
+        values = self._values()
+        if key not in values:
+            self._missing.add(key)
+        return values[key]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._current())
+        return iter(self._values())
 
     def __len__(self) -> int:
-        return len(self._current())
+        return len(self._values())
 
-    def forget(self) -> None:
-        self._values = None
+    def clear_cache(self) -> None:
+        self._last_used, self._missing = None, set()
+        if self._provider:
+            self._provider.clear_cache()  # type: ignore[no-untyped-call]
 
     def has_changed(self) -> bool:
-        """Fetches it again, if it was in use: a refused login may mean a new password."""
-        used, self._values = self._values, None
-        return used is not None and self._current() != used
+        """Fetch the secret again if it was used, and compare. A password may have been rotated."""
+        used = self._last_used
+        self.clear_cache()
+        return used is not None and self._values() != used
 
-    def explain(self, message: str) -> str:
-        """Adds the command that sets it to a message that names a missing key."""
-        named = set(re.findall(r"\bsecret\.(\w+)", message))
-        if self._values is None or all(self._values.get(key) for key in named):
+    def with_advice(self, message: str) -> str:
+        """Add the command that sets the secret, if a key was asked for and is not there."""
+        if not self._missing:
             return message
-        return f"{message}\n{self._how_to_set}"
+        keys = ", ".join(sorted(self._missing))
+        return f"{message}\nThe stack's secret has no {keys}. {self._how_to_set}"
 
     @property
     def _how_to_set(self) -> str:
@@ -53,30 +62,43 @@ class StackSecret(Mapping[str, str]):
             f"put-secret-value --secret-id {self._id} --secret-string file://secrets.json`."
         )
 
-    def _current(self) -> dict[str, str]:
+    def _values(self) -> dict[str, str]:
         with self._lock:
-            if self._values is None or self._clock.now() - self._fetched_at > _KEPT_SECONDS:
-                self._values, self._fetched_at = self._fetch(), self._clock.now()
-            return self._values
-
-    def _fetch(self) -> dict[str, str]:
-        try:
-            written = exactjson.loads(self._text())
-        except ValueError:
-            written = None
-        if not isinstance(written, dict):
+            values = self._last_used = _parse(self._text())
+        if values is None:
             raise ConfigError(f"The stack's secret is not a JSON object. {self._how_to_set}")
-        values = {key: text for key, value in written.items() if (text := exactjson.as_key(value))}
-        for value in values.values():
-            redaction.register_secret(value)
         return values
 
-    def _text(self) -> str:
+    def _text(self) -> str | bytes:
+        # This imports boto3, which a tick does not need.
+        from aws_lambda_powertools.utilities.parameters import GetParameterError, SecretsProvider
+
         if not self._id:
             raise ConfigError("SYNCLINE_SECRET is not set. Deploy the function with template.yaml.")
-        client = self._client()
         with plain_errors("The stack's secret"):
+            if self._provider is None:
+                self._provider = SecretsProvider(boto3_client=self._aws.client("secretsmanager"))
             try:
-                return str(client.get_secret_value(SecretId=self._id).get("SecretString", ""))
-            except client.exceptions.ResourceNotFoundException:
-                return "{}"  # The template makes it without a value.
+                text = self._provider.get(self._id, max_age=_MAX_AGE_SECONDS)
+            except GetParameterError as error:
+                cause = error.__context__ or error
+                if error_code(cause) != "ResourceNotFoundException":
+                    raise cause from None
+                return "{}"  # The template creates the secret without a value.
+        assert isinstance(text, str | bytes)
+        return text
+
+
+@lru_cache(maxsize=1)
+def _parse(text: str | bytes) -> dict[str, str] | None:
+    """The values, each registered for masking. None if the text is not a JSON object."""
+    try:
+        written = exactjson.loads(text)
+    except ValueError:
+        return None
+    if not isinstance(written, dict):
+        return None
+    values = {key: value for key, raw in written.items() if (value := exactjson.as_key(raw))}
+    for value in values.values():
+        redaction.register_secret(value)
+    return values

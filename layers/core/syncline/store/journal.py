@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from syncline.base.errors import UsageError
 from syncline.store.codec import Codec
 from syncline.store.models import Item
+from syncline.store.shards import InvalidCursorError
 from syncline.store.table import Table
 
 START = "0-0"
@@ -57,7 +57,9 @@ class Journal:
                 found += [(name, f"{entry.number}-{at}") for at, name in positions]
             last = entries[-1].number
         if not known:
-            raise UsageError("This feed did not return that cursor. Start again without a cursor.")
+            raise InvalidCursorError(
+                "This feed did not return that cursor. Start again without a cursor."
+            )
         return found[:limit]
 
     def _newest(self) -> int:

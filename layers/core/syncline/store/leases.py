@@ -14,7 +14,8 @@ from syncline.domain.progress import Leased
 S = TypeVar("S", bound=Leased)
 
 TERM = 60
-_HEARTBEAT = 15
+RENEW_AFTER = 15
+POLL_SECONDS = 5  # how often the heartbeat checks whether a renewal is due
 
 
 class LeaseBusyError(SynclineError):
@@ -55,7 +56,7 @@ class Lease(Generic[S]):
         """Renew the lease if that is due, without storing unsaved changes."""
         with self._lock:
             # Repeat if the renewal itself was slow.
-            while self._saved.held_until - self._clock.now() < TERM - _HEARTBEAT:
+            while self._saved.held_until - self._clock.now() < TERM - RENEW_AFTER:
                 self.renew()
 
     def renew(self) -> None:
@@ -88,7 +89,7 @@ class Lease(Generic[S]):
         self.save()
 
     def _beat(self, ended: threading.Event) -> None:
-        while not ended.wait(_HEARTBEAT / 3):
+        while not ended.wait(POLL_SECONDS):
             with suppress(SynclineError):  # The run meets the same error at its next step.
                 self.keep()
 

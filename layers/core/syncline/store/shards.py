@@ -15,6 +15,10 @@ from syncline.store.table import Key, M, Table
 SHARDS = 8
 
 
+class InvalidCursorError(UsageError):
+    """A cursor that this list or feed did not return."""
+
+
 def shard_of(name: str) -> int:
     return zlib.crc32(name.encode()) % SHARDS
 
@@ -34,7 +38,9 @@ def _position(cursor: str) -> tuple[int, str]:
     except ValueError:
         name = ""
     if not can_be_id(name) or cursor_after(name) != cursor:
-        raise UsageError("This list did not return that cursor. Start again without a cursor.")
+        raise InvalidCursorError(
+            "This list did not return that cursor. Start again without a cursor."
+        )
     return shard_of(name), name
 
 

@@ -1,4 +1,4 @@
-"""What a function finds around it: its layers, its tables and the rest of its stack."""
+"""A function's surroundings: its layers, its tables and its secret."""
 
 import os
 import sys
@@ -6,14 +6,14 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import TYPE_CHECKING
 
 from syncline.base.clock import Clock
 from syncline.base.errors import ConfigError
 from syncline.config.timetable import Entry, config_digest, read_timetable
 from syncline.handlers.secret import StackSecret
 from syncline.stages.scheduler import Scheduler
-from syncline.store.aws import Names, plain_errors
+from syncline.store.aws import Names
 from syncline.store.store import Store
 
 if TYPE_CHECKING:
@@ -21,18 +21,17 @@ if TYPE_CHECKING:
 
 
 class Deployment:
-    """Lives as long as a warm function, whose layers never change. Making one calls nothing."""
+    """What a function keeps while it is warm. Creating one makes no AWS call."""
 
-    def __init__(
-        self, variables: Mapping[str, str], clock: Clock, output: TextIO | None = None
-    ) -> None:
+    def __init__(self, variables: Mapping[str, str], clock: Clock) -> None:
         self.variables, self.clock = variables, clock
-        self.output = output  # for logs and metrics; None is standard output
+        self.stack = variables.get("SYNCLINE_STACK", "syncline")
         self.environment = variables.get("SYNCLINE_ENVIRONMENT") or None
         self.is_scheduled = variables.get("SYNCLINE_SCHEDULE") != "DISABLED"
-        self.secrets = StackSecret(
-            variables.get("SYNCLINE_SECRET"), lambda: self.client("secretsmanager"), clock
-        )
+
+    @cached_property
+    def secrets(self) -> StackSecret:
+        return StackSecret(self.variables.get("SYNCLINE_SECRET"), self.store.aws)
 
     @cached_property
     def config_dir(self) -> Path:
@@ -58,25 +57,21 @@ class Deployment:
 
     @cached_property
     def runtime(self) -> "Runtime":
-        from syncline.app import open_runtime  # Brings all that a tick does without.
+        from syncline.app import open_runtime  # A tick needs none of what this imports.
 
         return open_runtime(
             self.config_dir, self.hooks_dir, self.environment, self.secrets, self.store, self.clock
         )
 
-    def agenda(self) -> Scheduler:
+    def scheduler(self) -> Scheduler:
         return Scheduler(self.timetable, self.store, self._config_digest, self.clock.now())
-
-    def client(self, service: str) -> Any:
-        with plain_errors(service):
-            return self.store.aws.client(service)
 
     @cached_property
     def _config_digest(self) -> str:
         return config_digest(self.config_dir)
 
     def _layer(self, name: str) -> Path | None:
-        """`sam build` gives each of these layers a folder of its own, since all merge in /opt."""
+        """Find a layer's folder. Layers merge in /opt, so `sam build` gives each its own."""
         if named := self.variables.get(f"SYNCLINE_{name.upper()}_DIR"):
             return Path(named)
         entries = [Path(entry).absolute() for entry in sys.path]
@@ -88,7 +83,7 @@ class Deployment:
 _current: Deployment | None = None
 
 
-def deployment() -> Deployment:
+def current_deployment() -> Deployment:
     global _current
     _current = _current or Deployment(os.environ, Clock())
     return _current
@@ -96,7 +91,7 @@ def deployment() -> Deployment:
 
 @contextmanager
 def running_as(other: Deployment) -> Iterator[None]:
-    """For a process that stands in for several functions, one at a time."""
+    """Use another deployment for a while, in a process that runs several functions."""
     global _current
     before, _current = _current, other
     try:
