@@ -27,8 +27,10 @@ Parameters:
   ConsumerStrategies:
     Type: String
     Default: "*"
-    AllowedPattern: "[^, /]+(,[^, /]+){0,4}"
-    ConstraintDescription: Write * or up to five names, with commas and no spaces between them.
+    AllowedPattern: "[A-Za-z0-9_.*-]+(,[A-Za-z0-9_.*-]+){0,4}"
+    ConstraintDescription: >-
+      Write * or up to five names, with commas and no spaces between them. IAM takes only ASCII
+      names, so a strategy with a Chinese name is covered only by *.
     Description: The strategies that the consumer policy may read, such as customers,orders.
   MemorySize:
     Type: Number
@@ -71,11 +73,11 @@ Globals:
         SYNCLINE_SECRET: !Ref Secret
 
 Resources:
-  # Storage
+  # Storage. It outlives the stack, unless the stack's creation fails.
 
   MirrorTable:
     Type: AWS::DynamoDB::Table
-    DeletionPolicy: Retain
+    DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
       BillingMode: PAY_PER_REQUEST
@@ -89,7 +91,7 @@ Resources:
 
   StateTable:
     Type: AWS::DynamoDB::Table
-    DeletionPolicy: Retain
+    DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
       BillingMode: PAY_PER_REQUEST
@@ -104,7 +106,7 @@ Resources:
 
   JobsTable:
     Type: AWS::DynamoDB::Table
-    DeletionPolicy: Retain
+    DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
       BillingMode: PAY_PER_REQUEST
@@ -127,7 +129,7 @@ Resources:
   # Bodies that are too big for an item, under mirror/, jobs/, state/ and scratch/.
   Bucket:
     Type: AWS::S3::Bucket
-    DeletionPolicy: Retain
+    DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
       BucketEncryption:
@@ -158,7 +160,7 @@ Resources:
   # It has no value here, so that no deployment can overwrite the one that you put in.
   Secret:
     Type: AWS::SecretsManager::Secret
-    DeletionPolicy: Retain
+    DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
       Description: One JSON object, whose keys are the X of secret.X in syncline's configuration.
@@ -867,15 +869,6 @@ Resources:
               Namespace: AWS/Lambda
               MetricName: Errors
               Dimensions: [{Name: FunctionName, Value: !Ref OpsFunction}]
-        - Id: api
-          ReturnData: false
-          MetricStat:
-            Stat: Sum
-            Period: 300
-            Metric:
-              Namespace: AWS/Lambda
-              MetricName: Errors
-              Dimensions: [{Name: FunctionName, Value: !Ref ApiFunction}]
       # Lambda dates an error at the start of its invocation, so a timeout lands 15 minutes back.
       EvaluationPeriods: 5
       DatapointsToAlarm: 1
@@ -884,14 +877,54 @@ Resources:
       TreatMissingData: notBreaching
       AlarmActions: [!Ref AlarmTopic]
 
+  # The gateway's metric also counts the 503 replies, timeouts and throttles of the function.
+  ApiErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-api-errors
+      AlarmDescription: !Sub >-
+        The read API has answered with a 5xx status. Run `syncline --stack ${AWS::StackName} check`,
+        and the saved query ${AWS::StackName}/errors in Logs Insights.
+      Namespace: AWS/ApiGateway
+      MetricName: 5xx
+      Dimensions: [{Name: ApiId, Value: !Ref ReadApi}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  # All functions share the account's quota. Pull starts every minute, so it meets any shortage.
+  ThrottledAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-throttled
+      AlarmDescription: !Sub >-
+        Lambda keeps throttling this stack, so runs start late. Raise the account's quota of
+        concurrent executions, then run `syncline --stack ${AWS::StackName} status`.
+      Namespace: AWS/Lambda
+      MetricName: Throttles
+      Dimensions: [{Name: FunctionName, Value: !Ref PullFunction}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 3
+      DatapointsToAlarm: 2
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  # If another stage stops, the health check finds its work late and raises the behind alarm.
   StoppedAlarm:
     Type: AWS::CloudWatch::Alarm
     Condition: IsScheduled
     Properties:
       AlarmName: !Sub ${AWS::StackName}-stopped
       AlarmDescription: !Sub >-
-        A stage or the health check has stopped ticking. Run `aws events list-rules` to see whether
-        its rule is enabled, then `syncline --stack ${AWS::StackName} status`.
+        The pull function or the health check is no longer invoked. Run `aws events list-rules` to
+        see whether its rule is enabled, then `syncline --stack ${AWS::StackName} status`.
       Metrics:
         - {Id: fewest, Expression: "MIN(FILL(METRICS(), 0))"}
         - Id: pull
@@ -903,33 +936,6 @@ Resources:
               Namespace: AWS/Lambda
               MetricName: Invocations
               Dimensions: [{Name: FunctionName, Value: !Ref PullFunction}]
-        - Id: reconcile
-          ReturnData: false
-          MetricStat:
-            Stat: Sum
-            Period: 600
-            Metric:
-              Namespace: AWS/Lambda
-              MetricName: Invocations
-              Dimensions: [{Name: FunctionName, Value: !Ref ReconcileFunction}]
-        - Id: generate
-          ReturnData: false
-          MetricStat:
-            Stat: Sum
-            Period: 600
-            Metric:
-              Namespace: AWS/Lambda
-              MetricName: Invocations
-              Dimensions: [{Name: FunctionName, Value: !Ref GenerateFunction}]
-        - Id: deliver
-          ReturnData: false
-          MetricStat:
-            Stat: Sum
-            Period: 600
-            Metric:
-              Namespace: AWS/Lambda
-              MetricName: Invocations
-              Dimensions: [{Name: FunctionName, Value: !Ref DeliverFunction}]
         - Id: ops
           ReturnData: false
           MetricStat:
@@ -997,7 +1003,8 @@ Resources:
           {"type": "alarm", "width": 24, "height": 3, "properties": {"title": "Alarms", "alarms": [
             "${BehindAlarm.Arn}", "${FailedAlarm.Arn}", "${UnknownAlarm.Arn}",
             "${OrphanedAlarm.Arn}", "${BlockedAlarm.Arn}", "${HeldAlarm.Arn}",
-            "${UnprovedAlarm.Arn}", "${ErrorsAlarm.Arn}"]}},
+            "${UnprovedAlarm.Arn}", "${ErrorsAlarm.Arn}", "${ApiErrorsAlarm.Arn}",
+            "${ThrottledAlarm.Arn}"]}},
           {"type": "metric", "width": 12, "height": 6, "properties": {
             "title": "Work done", "region": "${AWS::Region}", "stat": "Sum", "metrics": [
             ["syncline", "RecordsChanged", "Stack", "${AWS::StackName}"],

@@ -5,7 +5,7 @@ import platform
 import sys
 from argparse import ArgumentParser
 
-from benchmarks import bills, completeness, timings
+from benchmarks import bills, completeness, shortcuts, timings
 
 MEASURES = {
     measure.__name__: measure
@@ -18,6 +18,7 @@ MEASURES = {
         timings.delivery,
         bills.units,
         timings.tick,
+        shortcuts.shortcuts,
         completeness.churn,
         completeness.ties,
         bills.cost,

@@ -111,7 +111,8 @@ def test_each_alarm_says_what_to_run_and_has_a_runbook_entry(floor):
         for resource in template.resources.values()
         if resource["Type"] == "AWS::CloudWatch::Alarm"
     ]
-    assert {alarm.get("MetricName") for alarm in alarms} == {None, *map(str.capitalize, KINDS)}
+    ours = {alarm["MetricName"] for alarm in alarms if alarm.get("Namespace") == "syncline"}
+    assert ours == set(map(str.capitalize, KINDS))
     for alarm in alarms:
         assert "`syncline --stack syncline " in alarm["AlarmDescription"]
         assert alarm["AlarmActions"] == [template.value_of("AlarmTopic")]
