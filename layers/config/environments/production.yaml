@@ -13,6 +13,7 @@ KINGDEE_URL: https://erp.example.com/K3Cloud
 KINGDEE_ACCOUNT_ID: your-production-account-id
 KINGDEE_USER: your-production-user
 KINGDEE_APP_ID: your-production-app-id
+KINGDEE_ORG: "100"  # the number of the organisation that sells and ships
 
 WDT_URL: https://wms.example.com/openapi2
 WDT_SID: your-production-seller-id

@@ -13,6 +13,7 @@ KINGDEE_URL: https://erp-test.example.com/K3Cloud
 KINGDEE_ACCOUNT_ID: your-test-account-id
 KINGDEE_USER: your-test-user
 KINGDEE_APP_ID: your-test-app-id
+KINGDEE_ORG: "100"  # the number of the organisation that sells and ships
 
 WDT_URL: https://wms-test.example.com/openapi2
 WDT_SID: your-test-seller-id

@@ -17,10 +17,18 @@ target:
   api: SAL_OUTSTOCK
   number: FBillNo
   then: [submit, audit]
-  request:  # the Model; Kingdee applies keys in order, so the material goes before its price
+  # The Model. Kingdee applies keys in order: bill type, organisations, customer, the finance
+  # block, then lines with the material before its price. Codes differ from site to site.
+  request:
+    FBillTypeID: {FNumber: XSCKD01_SYS}  # the standard sales outbound bill
     FBillNo: "{{ record.order_no }}"
     FDate: "{{ record.consign_time }}"
+    FSaleOrgId: {FNumber: "{{ env.KINGDEE_ORG|default('100') }}"}
+    FStockOrgId: {FNumber: "{{ env.KINGDEE_ORG|default('100') }}"}
     FCustomerID: {FNumber: "{{ record.shop_no }}"}
+    SubHeadEntity:
+      FSettleCurrID: {FNumber: PRE001}  # renminbi
+      FSettleOrgID: {FNumber: "{{ env.KINGDEE_ORG|default('100') }}"}
     FEntity:
       $each: "{{ record.details_list }}"
       $as: line
@@ -28,6 +36,7 @@ target:
         FMaterialID: {FNumber: "{{ line.spec_no }}"}
         FStockID: {FNumber: "{{ code('warehouses', record.warehouse_no) }}"}
         FRealQty: "{{ line.goods_count|decimal }}"
+        FIsFree: "{{ line.sell_price|decimal == 0 }}"  # a gift; other lines need a price
         FTaxPrice: "{{ line.sell_price|decimal }}"
 hooks:
   BeforeSourceJobInsert: [FreightLine]

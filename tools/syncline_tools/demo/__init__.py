@@ -1,11 +1,11 @@
-"""`syncline demo`: the whole story, through the real handlers, on embedded AWS and fake systems."""
+"""`syncline demo`: a tour of the product, run through the real handlers against fake systems."""
 
 import tempfile
 from pathlib import Path
 
 from syncline_tools.clock import ManualClock
 from syncline_tools.demo import deliveries, mirroring
-from syncline_tools.demo.scene import Difference, Scene
+from syncline_tools.demo.scene import MismatchError, Scene
 from syncline_tools.isolation import without_own_aws, write_stand_in
 from syncline_tools.stack import FunctionError, LocalStack
 from syncline_tools.starter import shipped_project
@@ -14,7 +14,7 @@ from syncline_tools.systems import Systems
 _CHAPTERS = {
     "Full load": mirroring.full_load,
     "Scheduled increments": mirroring.increments,
-    "A throttled spell": mirroring.throttled_spell,
+    "The source limits calls": mirroring.throttling,
     "A consumer reads the mirror": mirroring.consumer,
     "Qiqiao orders to a REST shop": deliveries.orders,
     "Wangdiantong outbound orders to Kingdee": deliveries.outbound,
@@ -27,7 +27,7 @@ def main() -> int:
 
 
 def play(project: Path) -> int:
-    """Gives 1 as soon as anything differs from what the fake systems hold."""
+    """Run every chapter. Returns 1 as soon as a result differs from the fake systems' data."""
     print("syncline demo: the real handlers, on embedded AWS and fake systems, in simulated time")
     clock = ManualClock()
     with without_own_aws(), tempfile.TemporaryDirectory() as folder, Systems(clock) as systems:
@@ -39,8 +39,8 @@ def play(project: Path) -> int:
                 for number, (title, chapter) in enumerate(_CHAPTERS.items(), 1):
                     print(f"\n{number}. {title}")
                     chapter(scene)
-            except (Difference, FunctionError) as difference:
-                print(f"\nThe demo failed. {difference}")
+            except (MismatchError, FunctionError) as error:
+                print(f"\nThe demo failed. {error}")
                 return 1
     print(f"\nAll {scene.checks} checks against the fake systems passed.")
     print("Next: `syncline init DIR` makes a project, and `syncline sandbox` runs it like this.")

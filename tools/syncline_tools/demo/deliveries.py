@@ -1,4 +1,4 @@
-"""The strategies that ship disabled, run by name, with the five hooks."""
+"""Demo chapters that run the sample delivery strategies and their hooks."""
 
 from decimal import Decimal
 
@@ -32,7 +32,7 @@ def orders(scene: Scene) -> None:
     scene.command("run")
     documents = _compare_orders(scene, [*confirmed, early])
     scene.expect("The orders posted", len(systems.shop.calls_to("POST")), len(documents))
-    scene.tell(f"the customer has arrived, so the next run sends {early_number} unasked")
+    scene.tell(f"the customer has arrived, so the next run sends {early_number}")
     scene.tell(f"find settled the lost reply: {len(documents)} orders in the shop, none twice")
     first = min(documents, key=lambda document: document["no"])
     scene.tell(f"PaidTotal: {first['no']} has paid = {first['paid']}, the exact sum of its lines")
@@ -41,7 +41,11 @@ def orders(scene: Scene) -> None:
 
 def outbound(scene: Scene) -> None:
     wms = scene.systems.wms
-    bills = [wms.ship(), wms.ship(post_fee="0.0000"), wms.ship(post_fee="12.0000")]
+    erp_form = scene.systems.erp.form("SAL_OUTSTOCK")
+    erp_form.required = {"FBillTypeID", "FSaleOrgId", "FStockOrgId", "FCustomerID"}
+    gift = {"spec_no": "SKU1", "goods_count": "1.0000", "sell_price": "0.0000"}
+    free = wms.ship(post_fee="0.0000", details_list=[gift])
+    bills = [wms.ship(), free, wms.ship(post_fee="12.0000")]
     scene.command("run", strategy="outbound")
     _compare_bills(scene, bills)
     scene.tell(f"{len(bills)} bills are saved, submitted and audited")
@@ -53,7 +57,7 @@ def outbound(scene: Scene) -> None:
     scene.command("run", strategy="outbound")
     _compare_bills(scene, bills)
     scene.expect("The un-audits", scene.systems.erp.operations.count("UnAudit"), 1)
-    scene.tell(f"UnAuditFirst: {bills[0]['order_no']} is edited; Kingdee has it once, audited anew")
+    scene.tell(f"UnAuditFirst: {bills[0]['order_no']} is edited, updated and audited again")
 
 
 def assemblies(scene: Scene) -> None:
@@ -91,7 +95,7 @@ def _compare_orders(scene: Scene, confirmed: list[str]) -> list[JsonObject]:
 
 
 def _shop_order(scene: Scene, order: str) -> JsonObject:
-    """What the shop should hold, worked out from Qiqiao's own records."""
+    """Return the order that the shop should hold, worked out from Qiqiao's own records."""
     systems = scene.systems
     fields = systems.orders.records[order].variables
     rows = [row for row in systems.order_lines.variables().values() if row["订单"] == order]

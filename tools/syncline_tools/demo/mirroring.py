@@ -1,4 +1,4 @@
-"""The rollout of the customers strategy."""
+"""Demo chapters that load the customers mirror and keep it up to date."""
 
 from decimal import Decimal
 
@@ -49,13 +49,13 @@ def increments(scene: Scene) -> None:
     scene.tell("the hourly reconcile finds the delete, and leaves a tombstone")
 
 
-def throttled_spell(scene: Scene) -> None:
+def throttling(scene: Scene) -> None:
     qiqiao = scene.systems.qiqiao
-    throttling = qiqiao.fail(status=429, times=None)
+    limit = qiqiao.fail(status=429, times=None)
     late = scene.systems.add_customer()
     scene.wait_for("pull", minutes=5)
     scene.expect("The customer that Qiqiao withholds", late in scene.exported("customers"), False)
-    scene.tell(f"Qiqiao turns away {throttling.hits} calls; the pull backs off, and rests longer")
+    scene.tell(f"Qiqiao refuses {limit.hits} calls, so pulls slow down")
     qiqiao.heal()
     scene.wait_for("pull", minutes=30)
     _compare(scene)

@@ -1,4 +1,4 @@
-"""What the demo's chapters work with: the stack, the fakes, the clock and the account."""
+"""The stack, fake systems and clock that the demo's chapters share, and their checks."""
 
 import reprlib
 from dataclasses import dataclass
@@ -17,8 +17,8 @@ from syncline_tools.systems import Systems
 _MOST_SHOWN = 3
 
 
-class Difference(Exception):
-    """Something is not as the fake systems' own state says that it should be."""
+class MismatchError(Exception):
+    """A result differs from what the fake systems' own data says it should be."""
 
 
 @dataclass
@@ -44,7 +44,7 @@ class Scene:
         brief = reprlib.Repr()
         brief.maxstring = brief.maxother = 300
         brief.maxdict = 10
-        raise Difference(f"{what}: found {brief.repr(found)}, expected {brief.repr(expected)}.")
+        raise MismatchError(f"{what}: found {brief.repr(found)}, expected {brief.repr(expected)}.")
 
     def invoke(self, function: str, sample: str, **changes: Json) -> Json:
         """Send a file of events/ to a function."""
@@ -56,7 +56,7 @@ class Scene:
         return summary
 
     def command(self, name: str, **changes: Json) -> Result[JsonObject]:
-        """An operator's command, followed to its end."""
+        """Run an operator's command until it has finished."""
 
         def send(event: JsonObject) -> Result[JsonObject]:
             reply = self.stack.invoke("ops", event | {"exact": True})
@@ -81,7 +81,7 @@ class Scene:
                 if invocation.function == stage and "run" in invocation.reply:
                     summary: JsonObject = invocation.reply
                     return summary
-        raise Difference(f"The schedule started no {stage} in {minutes} minutes.")
+        raise MismatchError(f"The schedule started no {stage} in {minutes} minutes.")
 
 
 def _sample(name: str) -> JsonObject:

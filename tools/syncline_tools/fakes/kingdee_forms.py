@@ -158,6 +158,9 @@ class Form:
         for name in sorted(self.required):
             if get(whole, name) in (None, "", []):
                 raise Rejected(11, f"字段“{name}”是必填项", name)
+        for line in get(model, "FEntity") or []:
+            if get(line, "FTaxPrice") == 0 and not flag(line, "FIsFree", False):
+                raise Rejected(11, "非赠品的单价不能为0", "FTaxPrice")
         if self.switches.renumbers or not get(whole, self.number_field):
             given = get(self.by_id.get(own_id, {}), self.number_field)
             model = {k: v for k, v in model.items() if k.lower() != self.number_field.lower()}

@@ -84,6 +84,31 @@ def field_names(source: str) -> set[str]:
     return quoted | {node.attr for node in tree.find_all(nodes.Getattr)}
 
 
+def paths_read(tree: Json, variable: str) -> set[tuple[str, ...]]:
+    """Lists the paths under a variable that a tree reads: `record.a.b` gives ("a", "b").
+
+    A path ends where its next key is only known when rendering.
+    """
+    texts = (text for _, text, _ in walk(tree) if isinstance(text, str))
+    return {path for text in texts for path in _paths(parse(text), variable, ())}
+
+
+def _paths(node: nodes.Node, variable: str, below: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+    match node:
+        case nodes.Name(name=name) if name == variable:
+            yield below
+        case nodes.Getattr(node=owner, attr=key):
+            yield from _paths(owner, variable, (key, *below))
+        case nodes.Getitem(node=owner, arg=nodes.Const(value=str(key))):
+            yield from _paths(owner, variable, (key, *below))
+        case nodes.Call(node=nodes.Getattr(node=owner)):  # A method may read all of its owner.
+            for child in (owner, *node.iter_child_nodes(exclude=("node",))):
+                yield from _paths(child, variable, ())
+        case _:
+            for child in node.iter_child_nodes():
+                yield from _paths(child, variable, ())
+
+
 def check_template(source: str, variables: Collection[str]) -> Usage:
     """Raises where the template could never be rendered with those variables."""
     for step in _filters_and_tests(parse(source)):
