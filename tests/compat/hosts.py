@@ -9,7 +9,8 @@ from unittest import mock
 @contextmanager
 def fixed_hosts(world):
     """Resolve `shop.test` and the others to the world's fakes."""
-    ports = {f"{name}.test": getattr(world, name).port for name in ("qiqiao", "shop", "erp")}
+    systems = ("qiqiao", "shop", "erp", "wms")
+    ports = {f"{name}.test": getattr(world, name).port for name in systems}
     resolve = socket.getaddrinfo
 
     def resolve_to_fake(host, port, *rest, **options):

@@ -46,8 +46,8 @@ def restore_storage(world):
 def restore_systems(world):
     for line in map(exactjson.loads, (FIXTURE / "systems.jsonl").read_bytes().splitlines()):
         system, name, record = line.values()
-        if system == "shop":
-            world.shop.add(name, record)
+        if system in ("shop", "wms"):
+            getattr(world, system).add(name, record)
         elif system == "qiqiao":
             form, at = world.qiqiao.form(name), record["modified"] // 1000
             known = {"id": record["id"], "labels": record["labels"]}
@@ -149,7 +149,7 @@ def test_unfinished_work_finishes_and_nothing_is_sent_again(world):
         last = STRATEGIES[name]["feed"][-1].split()[0]
         assert sorted(changes_after(world, name, last)) == news.get(name, []), name
 
-    for name in ("orders", "contacts", "write_back", "outbound"):
+    for name in ("orders", "contacts", "write_back", "outbound", "shipments"):
         result = ask(world, "resend", name)
         assert (result.rows, result.exit_status) == ([], 0), result.message
     world.tick(60)
@@ -162,7 +162,7 @@ def test_half_finished_reads_go_on_from_their_checkpoints(world):
     assert len(world.mirror("products")) == 7
 
     assert world.stage("reconcile", "customers").outcome == "done"
-    assert world.qiqiao.data_calls[0].query["startTime"] == "1772417426000"
+    assert world.qiqiao.data_calls[0].query["startTime"] == "1772418034000"
     assert world.mirror("customers").keys() == STRATEGIES["customers"]["records"].keys()
 
 

@@ -106,6 +106,14 @@ def settled_work(world):
     world.shop.add("rows", {"bill": "it has no key, so it is set aside"})
     world.run("outbound")
 
+    _, replaced = world.wms.ship(), world.wms.ship()
+    world.clock.advance(300)
+    world.run("shipments")
+    world.wms.renumber(replaced)
+    world.clock.advance(300)
+    world.stage("reconcile", "shipments")
+    world.run("shipments")
+
     for n in (1, 2, 3):
         world.erp.form("SAL_SaleOrder").add(
             {"FBillNo": f"XS-{n}", "FSaleOrderEntry": [{"FQty": n}]}
@@ -172,8 +180,13 @@ def write_fixture(world, strategies):
     ]
     systems += [
         {"system": "shop", "form": form, "record": document}
-        for form in ("orders", "notices", "rows", "products")
+        for form in ("orders", "notices", "rows", "products", "shipments")
         for document in world.shop.documents(form)
+    ]
+    systems += [
+        {"system": "wms", "form": endpoint, "record": row}
+        for endpoint, rows in world.wms.rows.items()
+        for row in rows
     ]
     bills = [(f, d) for f in ("SAL_OUTSTOCK", "SAL_SaleOrder") for d in world.erp.form(f).documents]
     bills.sort(key=lambda bill: bill[1]["FID"])
@@ -209,13 +222,14 @@ def main():
         world.secrets |= {
             "QIQIAO_SECRET": world.qiqiao.secret,
             "KINGDEE_APP_SECRET": world.erp.app_secret,
+            "WDT_APP_SECRET": world.wms.app_secret,
             "SHOP_TOKEN": world.shop.token,
             "PARTNER_KEY": "partner-sandbox-key",
         }
         for form in ("contacts", "phones"):
             world.qiqiao.form(form)
         settled_work(world)
-        for name in ("orders", "contacts", "write_back", "outbound"):
+        for name in ("orders", "contacts", "write_back", "outbound", "shipments"):
             assert not ask(world, "resend", name, dry_run=True).rows
         unfinished_work(world)
         write_fixture(world, [Path(path).stem for path in project if "strategies" in path])

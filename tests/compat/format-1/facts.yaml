@@ -1,9 +1,10 @@
-now: 1772417646.0766497
+now: 1772418254.0850496
 secrets:
   KINGDEE_APP_SECRET: kingdee-sandbox-secret
   PARTNER_KEY: partner-sandbox-key
   QIQIAO_SECRET: qiqiao-sandbox-secret
   SHOP_TOKEN: shop-sandbox-token
+  WDT_APP_SECRET: wangdiantong-sandbox-secret
 strategies:
   bills:
     feed:
@@ -11,9 +12,9 @@ strategies:
     - 1-2 100006
     - 1-3 100008
     records:
-      '100004': 391eeb58b690a7921967542e
-      '100006': a331da7d28299fc072bd80e9
-      '100008': 1400facaf6682ee57b898f3b
+      '100004': 6507a415463916826fb0e04f
+      '100006': 1538d27ebb71a3dc39144482
+      '100008': 37433d99f306e0dae855f679
   contacts:
     jobs:
       拾光: sending None
@@ -36,12 +37,12 @@ strategies:
       '7000000000000000002': ea9474c4bdabe2f054c6cd27
       '7000000000000000003': 7c3514c2f24293050740902c
       '7000000000000000004': fa6e24d2a8f35944ec0097e6
-      '7000000000000000040': be94fdc467bb33482b47e2f4
+      '7000000000000000040': bc4aa7fa3af33ccd2c2c14f3
     tombstones:
     - '7000000000000000005'
   notices:
     jobs:
-      XS-1: done 1007
+      XS-1: done 1009
       XS-2: unknown None
       XS-3: skipped None
   orders:
@@ -75,7 +76,7 @@ strategies:
       SO-refused: retry None
       SO-sending: sending None
       SO-skipped: skipped None
-      SO-task: done 1009
+      SO-task: done 1011
       SO-unbuilt: failed None
       SO-updated: done 1002
     notes:
@@ -84,7 +85,7 @@ strategies:
       '7000000000000000018':
         resultId: '1002'
       '7000000000000000030':
-        resultId: '1009'
+        resultId: '1011'
     records:
       '7000000000000000016': 0854fec5aaccbf5b4737bf6e
       '7000000000000000018': 8076e63dd935fc4feeab095d
@@ -92,11 +93,11 @@ strategies:
       '7000000000000000024': 75a1759f28e7b2dfad3de846
       '7000000000000000026': 8c9d6ad532f56ca1c5ca9163
       '7000000000000000028': 2796c2dd1503e1dfe988d289
-      '7000000000000000030': 1e2f569bea4f6482a5ccca98
-      '7000000000000000032': 60f88d1de183862cae4affcb
-      '7000000000000000034': 647dfe12fe5410e8868859d3
-      '7000000000000000036': 3ebf44d1e3f178c12b7915d8
-      '7000000000000000038': 4795fea6a2823a54dcb7105e
+      '7000000000000000030': 5cb45fd098ab88a39398079b
+      '7000000000000000032': 8b546f9af4d4c0127e3820ef
+      '7000000000000000034': 75e20edb372a69302d08c5e8
+      '7000000000000000036': 0eda5a2f905c61a7e5c5a1f4
+      '7000000000000000038': e1b18f6db7f76100a3f0c6ed
     tombstones:
     - '7000000000000000020'
   outbound:
@@ -105,15 +106,15 @@ strategies:
       OUT-sending: sending None
   products:
     feed:
-    - 1-1 1013
-    - 1-2 1014
-    - 2-1 1015
-    - 2-2 1016
+    - 1-1 1015
+    - 1-2 1016
+    - 2-1 1017
+    - 2-2 1018
     records:
-      '1013': d206f47e8c0e3dd12ad4b204
-      '1014': 4d92ef5fa7bf87bc5cee28f7
-      '1015': 6e123019a306327b7a35938c
-      '1016': e15813e4b35d7f553a9c9042
+      '1015': cd7584b4092214a1e5adca2c
+      '1016': 3b11f71e1dac96dc8dbca506
+      '1017': e0b6707b25976232b67e0c80
+      '1018': 2cacae441409f6d1996a625b
   rows:
     feed:
     - 1-1 OUT-done-TEA
@@ -123,8 +124,23 @@ strategies:
     records:
       OUT-done-BAG: 62eb75363d2c4857664af473
       OUT-done-TEA: b2fba2d92640279f34801910
-      OUT-sending-BAG: 0b5dd36d4a754e3a8717098b
-      OUT-sending-TEA: 321d14d520c60b6b249064a9
+      OUT-sending-BAG: 8c0b459eed70d93bd465424d
+      OUT-sending-TEA: 91dbde0ad2c2df9157f30894
+  shipments:
+    feed:
+    - 1-1 501
+    - 1-2 502
+    - 2-1 504
+    - 3-1 502
+    jobs:
+      CK501: done 1007
+      CK502: orphaned 1008
+      CK503: blocked None
+    records:
+      '501': d3afac6d379430b9b3536729
+      '504': 56cb89d1d4dec55bc00121d3
+    tombstones:
+    - '502'
   write_back:
     jobs:
       SO-blocked: skipped None

@@ -14,6 +14,13 @@ layers/config/connections.yaml: |
     user: api_user
     app_id: 100001_sandbox
     app_secret: "{{ secret.KINGDEE_APP_SECRET }}"
+  wms:
+    type: wangdiantong
+    base_url: http://wms.test/openapi2
+    sid: sandbox
+    app_key: sandbox-key
+    app_secret: "{{ secret.WDT_APP_SECRET }}"
+    rate: 1000
   shop:
     type: http
     base_url: http://shop.test
@@ -189,6 +196,25 @@ layers/config/strategies/products.yaml: |
     records: data
     page_size: 2
     paging: {page: pageNo, size: pageSize, first: 1, total: total}
+
+layers/config/strategies/shipments.yaml: |
+  type: SYNC
+  schedule: "*/5 * * * *"
+  source:
+    connection: wms
+    api: stockout_order_query_trade
+    request:
+      start_time: "{{ LAST_SYNC_TIME|datetime }}"
+      end_time: "{{ CURRENT_TIME|datetime }}"
+    number: order_no
+    start: 2026-03-01
+  target:
+    connection: shop
+    api: POST /shipments
+    request: {no: "{{ record.order_no }}", fee: "{{ record.post_fee|decimal }}"}
+    success: "{{ response.code == 0 }}"
+    receipt: "{{ response.data.id }}"
+    idempotent: true
 
 hooks/paid.py: |
   from syncline.hooks import AfterTargetGenerate

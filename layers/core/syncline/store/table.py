@@ -32,7 +32,7 @@ class Table(Generic[M]):
     """A table whose items are of one model.
 
     It calls through the shared `Connection`, not through `Model.save` and `Model.get`. Those make
-    a client for each model, which costs a cold start about 70 ms of CPU each time.
+    a client for each model, which costs a cold start about 50 ms of CPU each time.
     """
 
     def __init__(
