@@ -43,6 +43,7 @@ def outbound(scene: Scene) -> None:
     wms = scene.systems.wms
     erp_form = scene.systems.erp.form("SAL_OUTSTOCK")
     erp_form.required = {"FBillTypeID", "FSaleOrgId", "FStockOrgId", "FCustomerID"}
+    erp_form.needs_prices = True
     gift = {"spec_no": "SKU1", "goods_count": "1.0000", "sell_price": "0.0000"}
     free = wms.ship(post_fee="0.0000", details_list=[gift])
     bills = [wms.ship(), free, wms.ship(post_fee="12.0000")]

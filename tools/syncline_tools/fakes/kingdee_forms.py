@@ -70,6 +70,7 @@ class Form:
     switches: Switches
     serials: Iterator[int]
     required: set[str] = field(default_factory=set)
+    needs_prices: bool = False  # a line whose price is 0 must be marked as free
     references: dict[str, set[str]] = field(default_factory=dict)  # the codes that a field takes
     # Every field that has been stored, in lower case, with its entity's key or "" for the header.
     fields: dict[str, str] = field(default_factory=dict)
@@ -158,7 +159,7 @@ class Form:
         for name in sorted(self.required):
             if get(whole, name) in (None, "", []):
                 raise Rejected(11, f"字段“{name}”是必填项", name)
-        for line in get(model, "FEntity") or []:
+        for line in get(model, "FEntity", []) if self.needs_prices else []:
             if get(line, "FTaxPrice") == 0 and not flag(line, "FIsFree", False):
                 raise Rejected(11, "非赠品的单价不能为0", "FTaxPrice")
         if self.switches.renumbers or not get(whole, self.number_field):
