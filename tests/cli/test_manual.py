@@ -67,3 +67,10 @@ def test_the_list_template_fits_the_shipped_orders(delivered):
         {"seq": 1, "sku": "BAG-S", "num": 3},
         {"seq": 2, "sku": "TEA-250", "num": 1},
     ]
+
+
+def test_every_documented_deployment_builds_first():
+    pages = [*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/**/*.md")]
+    for path in [*pages, *CHECKOUT.glob("tools/**/*.md"), *CHECKOUT.glob("tools/*/cli/*.py")]:
+        text = path.read_text("utf-8").replace("`sam deploy` uploads", "")
+        assert not re.findall(r".*(?<!sam build && )sam deploy.*", text), path

@@ -22,7 +22,7 @@ def load(world, syncline, *rows):
 def test_every_command_reads_well_and_gives_only_objects_as_json(world, syncline):
     world.strategy("orders", orders())
     (job,) = add_orders(world, 1)
-    special = {"trace": "SO-0", "skip": f"orders {job}", "check": ""}
+    special = {"trace": "SO-0", "skip": f"orders {job}", "check": "", "files": ""}
     lines = [f"{name} {special.get(name, 'orders')}" for name in COMMANDS if name != "resolve"]
     for line in [*lines, f"preview orders {job}", "status"]:
         for_people, for_programs = syncline(f"--local {line}"), syncline(f"--local --json {line}")

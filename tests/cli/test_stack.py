@@ -1,3 +1,4 @@
+import socket
 from decimal import Decimal
 
 import pytest
@@ -52,6 +53,7 @@ def test_a_missing_stack_or_credentials_get_one_message(syncline, stack, monkeyp
 
 
 def test_ship_to_the_sandbox_is_turned_away(syncline, stack):
+    stack.outputs["Sandbox"] = "true"
     ran = syncline("--stack syncline ship")
     assert (ran.status, "picks up edits by itself" in ran.err) == (2, True)
 
@@ -73,3 +75,55 @@ def test_a_function_that_fails_is_reported_and_not_called_again(syncline, stack)
         True,
         1,
     )
+
+
+def test_a_function_that_cannot_be_imported_points_to_the_build(syncline, stack):
+    def fail(payload):
+        raise FunctionError("Runtime.ImportModuleError", "No module named 'syncline'")
+
+    stack.functions["ops"].run = fail
+    assert "sam build && sam deploy" in syncline("--stack syncline status").err
+
+
+def test_the_connection_to_lambda_is_probed_before_a_nat_drops_it(syncline, stack, monkeypatch):
+    idle, connect = [], socket.socket.connect
+
+    def record(self, address):
+        if self.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE):
+            idle.append(self.getsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE))
+        connect(self, address)
+
+    monkeypatch.setattr(socket.socket, "connect", record)
+    assert syncline("--stack syncline status").status == 0
+    assert idle[0] == 60
+
+
+def slow_backfill(world, syncline, stack, seconds_per_call, records):
+    world.strategy("customers", customers() | {"source": customers()["source"] | {"page_size": 1}})
+    stack.reload()
+    for n in range(records):
+        world.qiqiao.form("customers").add({"name": n}, at=world.clock.now() - 900 - 9 * n)
+    world.qiqiao.before_request = lambda _: world.clock.advance(seconds_per_call)
+    ran = syncline("--stack syncline --json backfill customers")
+    assert ran.status == 0, ran.err
+    assert sum(row.get("created", 0) for row in ran.rows) == records
+    return [row["seconds"] for row in ran.rows]
+
+
+def test_long_work_replies_every_few_minutes(world, syncline, stack):
+    seconds = slow_backfill(world, syncline, stack, seconds_per_call=25, records=20)
+    assert max(seconds) < 350 < sum(seconds)
+
+
+def test_a_step_that_is_too_slow_for_that_gets_all_of_the_functions_time(world, syncline, stack):
+    assert max(slow_backfill(world, syncline, stack, seconds_per_call=200, records=2)) > 350
+
+
+def test_a_disabled_schedule_has_no_next_run(world, syncline, monkeypatch):
+    world.strategy("customers", customers())
+    with LocalStack(world.root, world.clock, parameters={"Schedule": "DISABLED"}) as stack:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", stack.url)
+        ran = syncline("--stack syncline --json status")
+        assert ran.rows[0]["next_run"] is None
+        assert "Schedule is DISABLED" in ran.err
+        assert syncline("--stack syncline --json check").rows[0]["next_runs"] == []

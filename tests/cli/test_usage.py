@@ -15,7 +15,7 @@ REFUSED = {
     "--local jobs customers": "QUERY_ONLY",
     "--local skip customers": "ID",
     "--local jobs customers --state fail": "no state fail. Did you mean failed",
-    "--local --json export customers --csv": "two formats",
+    "--local --json export customers --csv": "cannot be used together",
     "--project nowhere check": "no project",
     "setup": "--local",
     "import-qeasy x --source nothing.json": "nothing.json",

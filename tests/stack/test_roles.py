@@ -96,6 +96,7 @@ def operators(floor):
     order = floor.systems.add_order(floor.customers[2])
     arguments = {
         "check": {"strategy": None},
+        "files": {"strategy": None},
         "trace": {"strategy": None, "number": "SO-1041"},
         "resolve": {"id": order, "not_sent": True},
         "skip": {"ids": [order]},

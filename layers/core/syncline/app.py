@@ -1,4 +1,4 @@
-"""Wiring: from a project's folders to a runtime that stages and commands can use."""
+"""Builds the runtime that stages and commands use, from a project's folders."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -18,8 +18,14 @@ def open_runtime(
     secrets: Mapping[str, str],
     store: Store,
     clock: Clock,
+    *,
+    is_scheduled: bool = True,
 ) -> Runtime:
-    """Validates the configuration, and calls nothing."""
+    """Load and validate the configuration. No system is called."""
     project = load_project(config_dir, environment)
     hooks = HookLibrary(hooks_dir if hooks_dir and hooks_dir.is_dir() else None)
-    return Runtime(project, hooks, store, secrets, clock, config_digest(config_dir))
+    folders = {"layers/config/": config_dir} | ({"hooks/": hooks_dir} if hooks_dir else {})
+    digest = config_digest(config_dir)
+    return Runtime(
+        project, hooks, store, secrets, clock, digest, is_scheduled=is_scheduled, folders=folders
+    )

@@ -1,15 +1,15 @@
-"""The `syncline` command. It translates words into events, and results into text."""
+"""The `syncline` command. It turns its arguments into commands, and their results into text."""
 
 import gc
 import os
 import time
 
-# Start-up makes many objects and little garbage. By default, Python looks after every 700.
+# Start-up creates many objects and little garbage. Python's default is a collection every 700.
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 def main() -> int:
-    # Before the slow imports, so that a pull seldom has to wait for this second to end.
+    # Taken before the slow imports, so that a pull seldom has to wait for this second to end.
     asked_at = time.time()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     # pydantic would read the metadata of every installed package, to look for plugins.
@@ -21,4 +21,4 @@ def main() -> int:
     except KeyboardInterrupt:
         return 130
     finally:
-        gc.freeze()  # Spares Python a last search for garbage as it exits.
+        gc.freeze()  # Python then skips its last garbage collection as it exits.

@@ -1,23 +1,37 @@
-"""`--local`: the same code as in a stack, run in this process."""
+"""`--local`: runs the same code as a stack does, in this process."""
 
 import os
 import re
 import sys
-from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import redirect_stdout
+from pathlib import Path
 from typing import Any
 
 from syncline.app import open_runtime
 from syncline.base.clock import Clock
 from syncline.base.errors import UsageError
 from syncline.base.exactjson import JsonObject
-from syncline.commands import Result, execute
-from syncline.commands.result import Sender
+from syncline.base.redaction import register_secret
+from syncline.commands import execute
+from syncline.commands.result import Result, Sender
 from syncline.stages.run import Options
 from syncline.store.aws import Names
 from syncline.store.store import Store
-from syncline_tools.cli.environment import ProcessSecrets, config_dir
+
+
+class ProcessSecrets(Mapping[str, str]):
+    """Environment variables as secrets. A value that is read is masked from then on."""
+
+    def __getitem__(self, name: str) -> str:
+        register_secret(os.environ[name])
+        return os.environ[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(())  # A variable is known to be a secret only when it is asked for.
+
+    def __len__(self) -> int:
+        return 0
 
 
 def local_store(clock: Clock) -> Store:
@@ -41,17 +55,18 @@ def local_store(clock: Clock) -> Store:
 
 
 def local_sender(
-    asked: Namespace,
+    project: Path,
+    environment: str | None,
     clock: Clock,
-    asked_at: float | None,
-    on_progress: Callable[[int, int | None], None],
+    asked_at: float | None = None,
+    on_progress: Callable[[int, int | None], None] | None = None,
 ) -> Sender:
-    hooks, store = asked.project / "hooks", local_store(clock)
-    runtime = open_runtime(config_dir(asked), hooks, asked.env, ProcessSecrets(), store, clock)
+    config, hooks, store = project / "layers/config", project / "hooks", local_store(clock)
+    runtime = open_runtime(config, hooks, environment, ProcessSecrets(), store, clock)
     options = Options(asked_at=asked_at, on_progress=on_progress)
 
     def send(event: JsonObject) -> Result[Any]:
-        with redirect_stdout(sys.stderr):  # What a hook prints must not land among the rows.
+        with redirect_stdout(sys.stderr):  # What a hook prints must not appear among the rows.
             return execute(runtime, event, options)
 
     return send

@@ -1,26 +1,23 @@
-"""Standard output: where a command's rows go."""
+"""Where a command's rows go. Tables and CSV have their own modules, since they import more."""
 
 import sys
-from abc import ABC, abstractmethod
+from collections.abc import Sequence
 
-from syncline.base.exactjson import JsonObject
-from syncline_tools.cli.terminal import json_line, say
+from syncline.base.exactjson import Json
+from syncline_tools.terminal import json_line, say
 
 
-class Output(ABC):
-    @abstractmethod
-    def write(self, rows: list[JsonObject]) -> None: ...
+class Output:
+    """Writes one JSON object a line. Subclasses write other formats."""
 
-    def tell(self, message: str, *, is_fault: bool) -> None:
+    def write(self, rows: Sequence[Json]) -> None:
+        sys.stdout.writelines(map(json_line, rows))
+
+    def write_message(self, message: str, *, is_error: bool) -> None:
         say(message)
 
-    def finish(self) -> None:  # noqa: B027
-        """Every row has come, and nothing went wrong."""
+    def finish(self) -> None:
+        """Called after the last row, if the command succeeded."""
 
-    def close(self) -> None:  # noqa: B027
+    def close(self) -> None:
         """Called however the command ended."""
-
-
-class JsonLines(Output):
-    def write(self, rows: list[JsonObject]) -> None:
-        sys.stdout.writelines(map(json_line, rows))

@@ -1,24 +1,26 @@
-"""The words of the command line. argparse, since Typer's import costs a tenth of a pull."""
+"""Parses the command line. It uses argparse, since importing Typer adds 10% to an idle pull."""
 
 from argparse import REMAINDER, SUPPRESS, ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
+from syncline import __version__
 from syncline.base.errors import UsageError
 from syncline.commands.catalog import COMMANDS
 from syncline.commands.command import Argument
 from syncline.config.problems import suggest
 
-_OWN = {
-    "demo": "show the whole story on embedded AWS and fake systems",
-    "sandbox": "keep the fake world running, to develop against",
-    "init": "make a project",
-    "setup": "with --local: create the tables and the bucket",
-    "ship": "with --stack: send changed hooks and configuration, and nothing else",
-    "import-qeasy": "translate Qeasy metadata into a strategy file",
+_TOOL_COMMANDS = {
+    "demo": "Show syncline at work, on embedded AWS and fake systems.",
+    "sandbox": "Run the project on embedded AWS and fake systems, to develop against.",
+    "init": "Create a project.",
+    "upgrade": "Replace the project's copy of syncline with the installed release.",
+    "setup": "With --local: create the tables and the bucket.",
+    "ship": "With --stack: send changed hooks and configuration, and nothing else.",
+    "import-qeasy": "Translate Qeasy metadata into a strategy file.",
 }
-_HELP = _OWN | {name: command.__doc__ or "" for name, command in COMMANDS.items()}
+_HELP = _TOOL_COMMANDS | {name: command.__doc__ or "" for name, command in COMMANDS.items()}
 
 
 class _Parser(ArgumentParser):
@@ -31,28 +33,28 @@ class _Parser(ArgumentParser):
 
 
 def parse(words: Sequence[str]) -> Namespace:
-    """Global options may stand before or after the command."""
+    """Global options may come before or after the command."""
     top = _top_parser()
-    asked = top.parse_args(words)
-    if asked.command is None:
+    options = top.parse_args(words)
+    if options.command is None:
         raise UsageError(top.format_help().rstrip())
-    if asked.command not in _HELP:
-        fix = suggest(asked.command, _HELP, "`syncline --help` lists them.")
-        raise UsageError(f"There is no command {asked.command}. {fix}")
+    if options.command not in _HELP:
+        fix = suggest(options.command, _HELP, "`syncline --help` lists them.")
+        raise UsageError(f"There is no command {options.command}. {fix}")
     # argparse drops a `--` that follows the command, which an id such as -5a needs.
-    rest = list(words[len(words) - len(asked.rest) :])
+    rest = list(words[len(words) - len(options.rest) :])
     rest = ["--", *rest] if words[len(words) - len(rest) - 1] == "--" else rest
-    parser = _command_parser(asked.command)
-    asked = (
-        parser.parse_args(rest, asked)
+    parser = _command_parser(options.command)
+    options = (
+        parser.parse_args(rest, options)
         if "--" in rest
-        else parser.parse_intermixed_args(rest, asked)
+        else parser.parse_intermixed_args(rest, options)
     )
-    if asked.local and asked.stack is not None:
-        raise UsageError("--local and --stack are two places. Choose one.")
-    if asked.json and getattr(asked, "csv", False):
-        raise UsageError("--csv and --json are two formats. Choose one.")
-    return asked
+    if options.local and options.stack is not None:
+        raise UsageError("--local and --stack cannot be used together. Choose one.")
+    if options.json and getattr(options, "csv", False):
+        raise UsageError("--csv and --json cannot be used together. Choose one.")
+    return options
 
 
 def _top_parser() -> ArgumentParser:
@@ -65,20 +67,23 @@ def _top_parser() -> ArgumentParser:
     )
     _add_global_options(parser)
     parser.set_defaults(project=Path(), env=None, local=False, stack=None, json=False)
+    parser.add_argument("--version", action="version", version=f"syncline {__version__}")
     parser.add_argument("command", nargs="?", help=SUPPRESS)
     parser.add_argument("rest", nargs=REMAINDER, help=SUPPRESS)
     return parser
 
 
 def _command_parser(name: str) -> ArgumentParser:
-    parser = _Parser(prog=f"syncline {name}", description=f"{_HELP[name].capitalize()}.")
+    parser = _Parser(prog=f"syncline {name}", description=_HELP[name])
     add = parser.add_argument
     for argument in COMMANDS[name].arguments() if name in COMMANDS else ():
         _add_argument(parser, argument)
     if name == "export":
         add("--csv", action="store_true", help="a file for Excel, with a column for each field")
-    if name == "ship":
+    if name in ("ship", "upgrade"):
         add("--dry-run", action="store_true", help="check, and list what would change")
+    if name == "upgrade":
+        add("--force", action="store_true", help="back up and replace files that you changed")
     if name == "init":
         add("directory", type=Path, metavar="DIR", help="where to make it")
     if name == "import-qeasy":

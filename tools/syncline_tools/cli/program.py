@@ -1,23 +1,22 @@
-"""One invocation: parse, do, show, and turn whatever went wrong into a message and a status."""
+"""Runs one command line: parses it, shows the results, and turns errors into exit statuses."""
 
 import io
 import os
 import sys
 import traceback
 from argparse import Namespace
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, redirect_stdout
-from importlib import import_module
 from typing import Any
 
 from syncline.base.clock import Clock
 from syncline.base.errors import SynclineError, UsageError
 from syncline.commands import Result
-from syncline.commands.catalog import COMMANDS
-from syncline.commands.result import Sender
+from syncline.commands.catalog import COMMANDS, Check, Status
+from syncline.commands.command import Command
 from syncline_tools.cli import parser, project_commands
-from syncline_tools.cli.output import JsonLines, Output
-from syncline_tools.cli.terminal import Meter, logging_to_stderr, say
+from syncline_tools.cli.output import Output
+from syncline_tools.terminal import ProgressBar, logging_to_stderr, say
 
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141  # what a shell reports for SIGPIPE
@@ -39,11 +38,17 @@ def run_process(asked_at: float) -> int:
 
 def run(words: Sequence[str], clock: Clock, asked_at: float | None = None) -> int:
     try:
-        asked = parser.parse(words)
-        if asked.command in ("demo", "sandbox"):
-            return _play(asked)
-        with logging_to_stderr(as_json=asked.json):
-            return _show(asked, _results(asked, clock, asked_at))
+        options = parser.parse(words)
+        if options.command == "demo":
+            from syncline_tools import demo
+
+            return demo.main()
+        if options.command == "sandbox":
+            from syncline_tools import sandbox
+
+            return sandbox.main(options.project, options.env)
+        with logging_to_stderr(as_json=options.json):
+            return _show(options, _results(options, clock, asked_at))
     except SynclineError as error:
         say(str(error))
         return error.exit_status
@@ -55,73 +60,97 @@ def run(words: Sequence[str], clock: Clock, asked_at: float | None = None) -> in
         )
         return 1
     except KeyboardInterrupt:
-        say("Interrupted. Nothing is lost; the same command goes on from here.")
+        say("Interrupted. Nothing is lost; run the same command to continue.")
         return _INTERRUPTED
     except Exception:
         say(f"A fault in syncline itself:\n{traceback.format_exc()}")  # with secrets masked
         return 1
 
 
-def _play(asked: Namespace) -> int:
-    main: Callable[..., int] = import_module(f"syncline_tools.{asked.command}").main
-    return main() if asked.command == "demo" else main(asked.project, asked.env)
-
-
-def _results(asked: Namespace, clock: Clock, asked_at: float | None) -> Iterable[Result[Any]]:
-    stack = os.environ.get("SYNCLINE_STACK") if asked.stack is None else asked.stack
-    if asked.command == "ship":
-        if asked.local or not stack:
+def _results(options: Namespace, clock: Clock, asked_at: float | None) -> Iterable[Result[Any]]:
+    stack = os.environ.get("SYNCLINE_STACK") if options.stack is None else options.stack
+    if options.command == "ship":
+        if options.local or not stack:
             raise UsageError("ship needs --stack NAME (or SYNCLINE_STACK), and not --local.")
         from syncline_tools.cli.ship import ship
+        from syncline_tools.cli.stack import Stack
 
-        return ship(asked.project, stack, dry_run=asked.dry_run)
-    # SYNCLINE_STACK does not turn a check of the files at hand into one of the stack.
-    if asked.command not in COMMANDS or (asked.command == "check" and asked.stack is None):
-        with redirect_stdout(sys.stderr):
-            return [project_commands.COMMANDS[asked.command](asked, clock)]
-    meter = Meter(asked.command)
-    send: Sender
-    if asked.local:
+        lines = ship(options.project, Stack(stack, clock), clock, dry_run=options.dry_run)
+        return (Result([], line) for line in lines)
+    # SYNCLINE_STACK does not turn a check of the project's files into a check of the stack.
+    if options.command not in COMMANDS or (options.command == "check" and options.stack is None):
+        with redirect_stdout(sys.stderr):  # A hook may print while it is imported.
+            return [_run_on_project(options, clock)]
+    kind = COMMANDS[options.command]
+    command = kind.parse({one.name: getattr(options, one.name) for one in kind.arguments()})
+    if options.local:
         from syncline_tools.cli.local import local_sender
 
-        send = local_sender(asked, clock, asked_at, meter.advance)
-    elif stack:
-        from syncline_tools.cli.stack import stack_sender
-
-        if asked.env:
-            say(f"--env has no effect here: {stack} uses its own Environment parameter.")
-        send = stack_sender(stack)
-    else:
-        raise UsageError(
-            f"Say where to run {asked.command}: --stack NAME (or SYNCLINE_STACK) for a deployed "
-            "stack, or --local for the endpoint that AWS_ENDPOINT_URL names."
-        )
-    kind = COMMANDS[asked.command]
-    command = kind.parse({one.name: getattr(asked, one.name) for one in kind.arguments()})
-    return command.send(meter.around(send))
+        bar = ProgressBar(options.command)
+        send = local_sender(options.project, options.env, clock, asked_at, bar.advance)
+        return command.send(bar.around(send))
+    if stack:
+        return _run_in_stack(command, stack, options, clock)
+    raise UsageError(
+        f"Say where to run {options.command}: --stack NAME (or SYNCLINE_STACK) for a deployed "
+        "stack, or --local for the endpoint that AWS_ENDPOINT_URL names."
+    )
 
 
-def _show(asked: Namespace, results: Iterable[Result[Any]]) -> int:
+def _run_on_project(options: Namespace, clock: Clock) -> Result[Any]:
+    match options.command:
+        case "init":
+            return project_commands.init(options.directory)
+        case "upgrade":
+            force, dry_run = options.force, options.dry_run
+            return project_commands.upgrade(options.project, force=force, dry_run=dry_run)
+        case "import-qeasy":
+            return project_commands.import_qeasy(options)
+        case "setup" if options.local:
+            return project_commands.setup(clock)
+        case "setup":
+            raise UsageError("setup needs --local. A stack creates its tables when it is deployed.")
+    from syncline_tools.cli.local import ProcessSecrets
+
+    secrets = ProcessSecrets() if options.local else None
+    return project_commands.check_files(options.project, options.env, clock, secrets)
+
+
+def _run_in_stack(
+    command: Command[Any], name: str, options: Namespace, clock: Clock
+) -> Iterator[Result[Any]]:
+    from syncline_tools.cli.stack import Stack
+
+    if options.env:
+        say(f"--env has no effect here: {name} uses its own Environment parameter.")
+    stack = Stack(name, clock)
+    yield from command.send(ProgressBar(options.command).around(stack.send))
+    if isinstance(command, Status | Check) and (drift := stack.drift(options.project)):
+        say(drift)
+
+
+def _show(options: Namespace, results: Iterable[Result[Any]]) -> int:
     status = 0
-    with closing(_open_output(asked)) as output:
+    with closing(_open_output(options)) as output:
         for result in results:
-            output.write(list(result.rows))
+            output.write(result.rows)
             status = max(status, result.exit_status)
             if result.continuation is None and not result.exit_status:
                 output.finish()
-            sys.stdout.flush()
             if result.message:
-                output.tell(result.message, is_fault=result.exit_status > 0)
+                sys.stdout.flush()  # The message may go to standard error, and follows the rows.
+                output.write_message(result.message, is_error=result.exit_status > 0)
+            sys.stdout.flush()
     return status
 
 
-def _open_output(asked: Namespace) -> Output:
-    if getattr(asked, "csv", False):
+def _open_output(options: Namespace) -> Output:
+    if getattr(options, "csv", False):
         from syncline_tools.cli.spreadsheet import Spreadsheet
 
-        return Spreadsheet(("id", "reason", "sample") if asked.set_aside else ("id", "number"))
-    if asked.json:
-        return JsonLines()
+        return Spreadsheet(("id", "reason", "sample") if options.set_aside else ("id", "number"))
+    if options.json:
+        return Output()
     from syncline_tools.cli.tables import Tables
 
-    return Tables(asked.command)
+    return Tables(options.command)

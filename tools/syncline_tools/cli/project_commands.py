@@ -1,39 +1,53 @@
 """The commands that work on a project's files. Each imports only what it needs."""
 
 from argparse import Namespace
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
 
 from syncline.base.clock import Clock
-from syncline.base.errors import UsageError
+from syncline.base.exactjson import JsonObject
 from syncline.commands import Result
-from syncline_tools.cli.environment import ProcessSecrets, config_dir
+from syncline.commands.rows import CheckRow
 
 
-def _check(asked: Namespace, clock: Clock) -> Result[Any]:
+def check_files(
+    project: Path, environment: str | None, clock: Clock, secrets: Mapping[str, str] | None = None
+) -> Result[CheckRow]:
     from syncline.commands.check import check_project
     from syncline.config.project import load_project
     from syncline.hooks.library import HookLibrary
+    from syncline_tools.requirements import check_requirements
+    from syncline_tools.upgrade import upgrade_notice
 
-    project, hooks = load_project(config_dir(asked), asked.env), asked.project / "hooks"
+    loaded, hooks = load_project(project / "layers/config", environment), project / "hooks"
+    check_requirements(project)
     library = HookLibrary(hooks if hooks.is_dir() else None)
-    return check_project(project, library, clock.now(), ProcessSecrets() if asked.local else None)
+    result = check_project(loaded, library, clock.now(), secrets)
+    notice = upgrade_notice(project)
+    return replace(result, message=f"{result.message}\n{notice}") if notice else result
 
 
-def _init(asked: Namespace, _: Clock) -> Result[Any]:
+def init(directory: Path) -> Result[JsonObject]:
     from syncline_tools.starter import write_project
 
-    rows = [{"file": str(path)} for path in write_project(asked.directory)]
+    rows = [{"file": str(path)} for path in write_project(directory)]
     message = (
-        f"Made a project in {asked.directory}. You edit layers/config/ and hooks/.\n"
+        f"Made a project in {directory}. You edit layers/config/ and hooks/.\n"
         "There, run `syncline check` or `syncline sandbox`."
     )
     return Result(rows, message)
 
 
-def _setup(asked: Namespace, clock: Clock) -> Result[Any]:
-    if not asked.local:
-        raise UsageError("setup needs --local. A stack gets its tables from `sam deploy`.")
+def upgrade(project: Path, *, force: bool, dry_run: bool) -> Result[JsonObject]:
+    from syncline_tools.upgrade import upgrade_project
+
+    plan, message = upgrade_project(project, force=force, dry_run=dry_run)
+    changes = dict.fromkeys(plan.write, "write") | dict.fromkeys(plan.remove, "remove")
+    return Result([{"file": name, "change": changes[name]} for name in sorted(changes)], message)
+
+
+def setup(clock: Clock) -> Result[JsonObject]:
     from syncline.store.setup import create_storage
     from syncline_tools.cli.local import local_store
     from syncline_tools.starter import template_path
@@ -43,17 +57,17 @@ def _setup(asked: Namespace, clock: Clock) -> Result[Any]:
     return Result([{"name": name, "created": is_new} for name, is_new in made.items()])
 
 
-def _import_qeasy(asked: Namespace, _: Clock) -> Result[Any]:
+def import_qeasy(options: Namespace) -> Result[JsonObject]:
     from syncline_tools.qeasy import import_strategy
 
     report = import_strategy(
-        config_dir(asked),
-        asked.name,
-        asked.source,
-        asked.target,
-        asked.schedule,
-        asked.connection,
-        asked.target_connection,
+        options.project / "layers/config",
+        options.name,
+        options.source,
+        options.target,
+        options.schedule,
+        options.connection,
+        options.target_connection,
     )
     kinds = {
         "untranslated": report.untranslated,
@@ -66,11 +80,3 @@ def _import_qeasy(asked: Namespace, _: Clock) -> Result[Any]:
         return Result(rows, f"Wrote {report.path}. {fix}", 1)
     first = "supply what is listed, then " if report.to_supply else ""
     return Result(rows, f"Wrote {report.path}. Next, {first}run `syncline check`.")
-
-
-COMMANDS: dict[str, Callable[[Namespace, Clock], Result[Any]]] = {
-    "check": _check,
-    "init": _init,
-    "setup": _setup,
-    "import-qeasy": _import_qeasy,
-}

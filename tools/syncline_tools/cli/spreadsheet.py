@@ -11,7 +11,7 @@ from decimal import Decimal
 from syncline.base import exactjson
 from syncline.base.exactjson import Json, JsonObject
 from syncline_tools.cli.output import Output
-from syncline_tools.cli.terminal import inert
+from syncline_tools.terminal import inert
 
 _NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?")
 # What Excel would take for a number or a date, and rewrite: 007, 1E5, 3-4, 12:30, (5), MAR1.
@@ -33,7 +33,7 @@ class Spreadsheet(Output):
         }
         self._waiting = tempfile.TemporaryFile()  # noqa: SIM115 (see `close`)
 
-    def write(self, rows: list[JsonObject]) -> None:
+    def write(self, rows: Sequence[Json]) -> None:
         for row in rows:
             cells = [
                 (self._columns.setdefault(path, len(self._columns)), cell(value))

@@ -1,16 +1,17 @@
-"""Rows for people to read. All text is passed to Rich as `Text`, so none is read as markup."""
+"""Prints rows as tables. All text is passed to Rich as `Text`, so none is read as markup."""
 
 import sys
+from collections.abc import Sequence
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from syncline.base.exactjson import JsonObject
+from syncline.base.exactjson import Json
 from syncline_tools.cli import views
 from syncline_tools.cli.output import Output
-from syncline_tools.cli.terminal import inert, say
+from syncline_tools.terminal import inert, say
 
 _ROWS_IN_A_TABLE = 500
 _WIDTH_OF_A_FILE = 400
@@ -21,19 +22,19 @@ class Tables(Output):
         self._command, self._is_empty = command, True
         self._console = Console(width=None if sys.stdout.isatty() else _WIDTH_OF_A_FILE)
 
-    def write(self, rows: list[JsonObject]) -> None:
+    def write(self, rows: Sequence[Json]) -> None:
         self._is_empty = self._is_empty and not rows
-        if story := views.STORIES.get(self._command):
-            self._print([line for row in rows for line in story(row)])
+        if lines_of := views.LINES.get(self._command):
+            self._print([line for row in rows for line in lines_of(row)])
             return
-        view = views.TABLES.get(self._command, views.as_it_is)
+        view = views.TABLES.get(self._command, views.cells)
         for at in range(0, len(rows), _ROWS_IN_A_TABLE):
             self._table([view(row) for row in rows[at : at + _ROWS_IN_A_TABLE]])
         if footnotes := views.FOOTNOTES.get(self._command):
             self._print([line for row in rows for line in footnotes(row)])
 
-    def tell(self, message: str, *, is_fault: bool) -> None:
-        if is_fault:
+    def write_message(self, message: str, *, is_error: bool) -> None:
+        if is_error:
             say(message)
         else:
             self._print([message])

@@ -1,18 +1,20 @@
-"""What people see of each command's rows. Times are shown in the strategy's zone."""
+"""Formats each command's rows for people. Times are shown in the strategy's zone."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from textwrap import indent
+from typing import Any
 from zoneinfo import ZoneInfo
 
 from syncline.base import exactjson
-from syncline.base.exactjson import Json, JsonObject
+from syncline.base.exactjson import Json
 from syncline.base.times import format_time
+from syncline.commands import rows
 
 _SUMMARY = ("strategy", "stage", "run", "started", "seconds", "outcome", "message", "timezone")
 _LONGEST_CELL = 200
 
 
-def as_it_is(row: JsonObject) -> dict[str, str]:
+def cells(row: Mapping[str, Json]) -> dict[str, str]:
     return {key.replace("_", " "): _text(value) for key, value in row.items()}
 
 
@@ -29,7 +31,7 @@ def _clipped(value: Json) -> str:
     return text if len(text) <= _LONGEST_CELL else text[:_LONGEST_CELL] + "…"
 
 
-def _time(row: JsonObject, seconds: int | None) -> str:
+def _time(row: Mapping[str, Json], seconds: int | None) -> str:
     return "" if seconds is None else format_time(seconds, ZoneInfo(row["timezone"]))
 
 
@@ -42,31 +44,31 @@ def _duration(seconds: int | None) -> str:
     return f"{seconds}s"
 
 
-def _counts(counts: JsonObject, between: str = ", ") -> str:
+def _counts(counts: Mapping[str, Json], between: str = ", ") -> str:
     shown = {key.replace("_", " "): count for key, count in counts.items() if count}
     return between.join(key if n is True else f"{n} {key}" for key, n in shown.items())
 
 
-def _stage(row: JsonObject) -> dict[str, str]:
+def _stage(row: rows.RunRow) -> dict[str, str]:
     figures = {k: v for k, v in row.items() if k not in (*_SUMMARY, "watermark", "records")}
     shown = {key: row.get(key) for key in ("strategy", "stage", "outcome", "seconds", "records")}
-    return as_it_is(shown) | {"work": _counts(figures) or "nothing to do" * (not row["message"])}
+    return cells(shown) | {"work": _counts(figures) or "nothing to do" * (not row["message"])}
 
 
-def _run(row: JsonObject) -> dict[str, str]:
+def _run(row: rows.RunRow) -> dict[str, str]:
     shown = {key: text for key, text in _stage(row).items() if key != "strategy"}
     return {"started": _time(row, row["started"])} | shown
 
 
-def _run_notes(row: JsonObject) -> Iterator[str]:
+def _run_notes(row: rows.RunRow) -> Iterator[str]:
     if row["message"] and row["outcome"] in ("failed", "held"):
         yield f"\n{row['stage']} at {_time(row, row['started'])}\n" + indent(row["message"], "  ")
 
 
-def _status(row: JsonObject) -> dict[str, str]:
-    flags = [flag for flag in ("paused", "held", "throttled", "running") if row[flag]]
+def _status(row: rows.StatusRow) -> dict[str, str]:
+    flags = [flag for flag in ("paused", "held", "throttled", "running") if row.get(flag)]
     flags += [concern["kind"] for concern in row["concerns"]]
-    flags += ["erring"] * bool(row["errors"]) + ["disabled"] * (not row["enabled"])
+    flags += ["last run failed"] * bool(row["errors"]) + ["disabled"] * (not row["enabled"])
     tasks = {f"tasks {state}": count for state, count in row["tasks"].items()}
     return {
         "strategy": row["strategy"],
@@ -79,7 +81,7 @@ def _status(row: JsonObject) -> dict[str, str]:
     }
 
 
-def _status_notes(row: JsonObject) -> Iterator[str]:
+def _status_notes(row: rows.StatusRow) -> Iterator[str]:
     name, notes = row["strategy"], [concern["message"] for concern in row["concerns"]]
     others = {f"The last {stage} failed: ": error for stage, error in row["errors"].items()}
     for lead, text in (others | {"": row["binding"]}).items():
@@ -91,33 +93,34 @@ def _status_notes(row: JsonObject) -> Iterator[str]:
         yield f"\n{name}\n" + indent("\n".join(notes), "  ")
 
 
-def _check(row: JsonObject) -> dict[str, str]:
+def _check(row: rows.CheckRow) -> dict[str, str]:
     times = "\n".join(_time(row, at)[:16] for at in row["next_runs"])
-    return as_it_is({key: row[key] for key in ("strategy", "type", "schedule", "timezone")}) | {
-        "next runs": (times or "with its mirror") if row["enabled"] else "disabled"
+    otherwise = "the stack's Schedule is DISABLED" if row["schedule"] else "with its mirror"
+    return cells({key: row.get(key) for key in ("strategy", "type", "schedule", "timezone")}) | {
+        "next runs": (times or otherwise) if row["enabled"] else "disabled"
     }
 
 
-def _watermark(row: JsonObject) -> dict[str, str]:
+def _watermark(row: rows.WatermarkRow) -> dict[str, str]:
     at = row["watermark"]
     time = "none: the first pull reads from `start`" if at is None else _time(row, at)
-    return as_it_is({"strategy": row["strategy"], "watermark": at, row["timezone"]: time})
+    return cells({"strategy": row["strategy"], "watermark": at, row["timezone"]: time})
 
 
-def _job(row: JsonObject) -> dict[str, str]:
-    return as_it_is({k: row[k] for k in ("id", "number", "state", "attempts", "receipt", "error")})
+def _job(row: rows.JobRow) -> dict[str, str]:
+    return cells({k: row.get(k) for k in ("id", "number", "state", "attempts", "receipt", "error")})
 
 
-def _record(row: JsonObject) -> dict[str, str]:
+def _record(row: rows.RecordRow | rows.SetAsideRow) -> dict[str, str]:
     return {k: _clipped(v) if k in ("data", "notes") else _text(v) for k, v in row.items()}
 
 
-def _field(row: JsonObject) -> dict[str, str]:
+def _field(row: rows.FieldRow) -> dict[str, str]:
     types, rate = ", ".join(row["types"]), f"{row['fill_rate']:.1%}"
     return {"field": row["field"], "types": types, "filled": rate, "example": _text(row["example"])}
 
 
-def _details(row: JsonObject, leave_out: tuple[str, ...] = ()) -> Iterator[str]:
+def _details(row: Mapping[str, Json], leave_out: tuple[str, ...] = ()) -> Iterator[str]:
     for key, value in row.items():
         if key in leave_out or not _text(value):
             continue
@@ -128,27 +131,27 @@ def _details(row: JsonObject, leave_out: tuple[str, ...] = ()) -> Iterator[str]:
         yield f"{key.replace('_', ' ')}: {_text(value)}"
 
 
-def _preview(row: JsonObject) -> Iterator[str]:
+def _preview(row: rows.SourcePreviewRow | rows.TargetPreviewRow) -> Iterator[str]:
     return _details(row, ("timezone",))
 
 
-def _trace(row: JsonObject) -> Iterator[str]:
+def _trace(row: rows.TraceRow) -> Iterator[str]:
     heading = (row["strategy"], row["step"], _time(row, row.get("at")))
     yield "  ".join(heading).rstrip()
     for text in _details(row, ("strategy", "step", "at", "timezone")):
         yield indent(text, "    ")
 
 
-def _probe(row: JsonObject) -> Iterator[str]:
+def _probe(row: rows.ProbeRow) -> Iterator[str]:
     for key, value in row.items():
         yield f"{key.replace('_', ' '):18}{'cannot tell' if value is None else _text(value)}"
 
 
-def _finding(row: JsonObject) -> Iterator[str]:
+def _finding(row: Mapping[str, str]) -> Iterator[str]:
     yield f"{row['kind']}: {row['file']} {row['path']}: {row['reason']}"
 
 
-TABLES: dict[str, Callable[[JsonObject], dict[str, str]]] = {
+TABLES: dict[str, Callable[[Any], dict[str, str]]] = {
     **dict.fromkeys(("pull", "reconcile", "generate", "deliver", "run", "backfill"), _stage),
     **dict.fromkeys(("jobs", "retry", "resend", "resolve", "skip"), _job),
     "status": _status,
@@ -158,15 +161,16 @@ TABLES: dict[str, Callable[[JsonObject], dict[str, str]]] = {
     "export": _record,
     "fields": _field,
 }
-FOOTNOTES = {"status": _status_notes, "runs": _run_notes}
-STORIES: dict[str, Callable[[JsonObject], Iterator[str]]] = {
+FOOTNOTES: dict[str, Callable[[Any], Iterator[str]]] = {"status": _status_notes, "runs": _run_notes}
+LINES: dict[str, Callable[[Any], Iterator[str]]] = {
     "preview": _preview,
     "trace": _trace,
     "probe": _probe,
     "import-qeasy": _finding,
-    **dict.fromkeys(("init", "rebind", "unlock"), lambda row: iter(())),  # The message says all.
+    "upgrade": lambda row: iter([f"{row['change']} {row['file']}"]),
+    **dict.fromkeys(("init", "rebind", "rename", "unlock"), lambda row: iter(())),  # only a message
 }
-# What there is none of, where these give no rows.
+# The noun in "No records.", for a command that returns no rows.
 LISTS = {"export": "records", "status": "strategies"} | {
     name: name for name in ("changes", "fields", "jobs", "runs")
 }

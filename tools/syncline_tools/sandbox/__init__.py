@@ -50,6 +50,7 @@ def opened(project: Path, environment: str | None, clock: Clock) -> Iterator[Ses
         stand_in, log = folder / "stand-in", folder / "functions.log"
         output = held.enter_context(log.open("a", encoding="utf-8"))
         stack = LocalStack(stand_in, clock, environment, None, retailer.variables, output=output)
+        stack.outputs["Sandbox"] = "true"  # by which the command line knows it
         session = Session(project, environment, retailer, held.enter_context(stack))
 
         variables = stack.environment | SHIELD | {"SYNCLINE_STACK": stack.name}

@@ -9,10 +9,10 @@ from zoneinfo import ZoneInfo
 from syncline.base.errors import ConfigError
 from syncline.base.exactjson import JsonObject
 from syncline.config.timing import DEFAULT_ZONE
-from syncline_tools.cli.terminal import inert
 from syncline_tools.isolation import EDITED, write_stand_in
 from syncline_tools.sandbox.retailer import Retailer
 from syncline_tools.stack import FunctionError, LocalStack
+from syncline_tools.terminal import inert
 
 _PLACEHOLDER = "sandbox-placeholder"
 _TRICKLE_SECONDS = 20

@@ -31,10 +31,6 @@ from syncline_tools.starter import template_path
 __all__ = ["FunctionError", "Invocation", "LocalStack", "caller_of"]
 
 _KEY_PREFIX = "function-"
-_NO_DEPLOYMENT = (
-    "This terminal points at the sandbox, which picks up edits by itself. "
-    "To change a deployed stack, use another terminal."
-)
 
 
 @dataclass(frozen=True)
@@ -78,6 +74,7 @@ class LocalStack(EmbeddedAws):
         self.output = output or io.StringIO()  # the functions' logs and metrics
         chosen = {"Environment": environment or "", **(parameters or {})}
         self.template = Template(template_path(), name, chosen)
+        self.outputs = self.template.outputs
         self.functions: dict[str, Function] = {}
         self.queued: deque[tuple[str, bytes]] = deque()  # asynchronous invocations
         self._first_secrets = secrets
@@ -158,7 +155,7 @@ class LocalStack(EmbeddedAws):
             return self._answer_invoke(request)
         if service_of(request) == "cloudformation":
             if request.form.get("Action") != "DescribeStacks":
-                return _stack_error("Sandbox", _NO_DEPLOYMENT)
+                return _stack_error("InvalidAction", "A local stack only answers DescribeStacks.")
             return self._describe_stack(request.form.get("StackName", self.name))
         return super().answer(request)
 
@@ -196,7 +193,7 @@ class LocalStack(EmbeddedAws):
             return _stack_error("ValidationError", f"Stack with id {name} does not exist")
         stack = (
             _xml(StackName=name, StackStatus="CREATE_COMPLETE")
-            + _members("Output", self.template.outputs)
+            + _members("Output", self.outputs)
             + _members("Parameter", self.template.parameters)
         )
         result = f"<DescribeStacksResult><Stacks><member>{stack}</member></Stacks>"

@@ -1,6 +1,7 @@
 """One invocation of a command: its strategy, its deadline, and where the last one stopped."""
 
 import base64
+import math
 import zlib
 from contextlib import ExitStack, closing
 from functools import cached_property
@@ -12,6 +13,10 @@ from syncline.base.times import parse_time
 from syncline.config.strategies import Strategy
 from syncline.stages.run import Options, Run, Runtime
 
+# A function replies about this often, so that the caller sees progress, and so that a NAT
+# gateway or a proxy does not drop the idle connection.
+_REPLY_SECONDS = 120
+
 
 class Call:
     def __init__(
@@ -19,6 +24,9 @@ class Call:
     ) -> None:
         self.runtime, self.options = runtime, options
         self._event, self._runs = event, ExitStack()
+        self.reply_by = options.deadline
+        if math.isfinite(options.deadline):
+            self.reply_by = min(options.deadline, runtime.clock.now() + _REPLY_SECONDS)
         # What the last invocation passed to `continuation`, or None in the first one.
         self.position: Json = None if continuation is None else self._decode(continuation)
 
@@ -32,7 +40,8 @@ class Call:
 
     @property
     def is_late(self) -> bool:
-        return self.runtime.clock.now() >= self.options.deadline
+        """Whether it is time to reply with a continuation."""
+        return self.runtime.clock.now() >= self.reply_by
 
     def run_of(self, strategy: Strategy) -> Run:
         run = Run(self.runtime, strategy, self._event["command"], self.options)

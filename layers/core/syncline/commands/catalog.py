@@ -44,6 +44,15 @@ class Status(Command[rows.StatusRow]):
         return status(call, self.strategy)
 
 
+class Files(Command[rows.FileRow]):
+    """List the configuration, hook and library files in use, each with a digest."""
+
+    def handle(self, call: "Call") -> Result[rows.FileRow]:
+        from syncline.commands.check import files
+
+        return files(call)
+
+
 class Pull(StrategyCommand[rows.RunRow]):
     """Read what is new at the source into the mirror."""
 
@@ -308,7 +317,7 @@ class Rebind(StrategyCommand[rows.MessageRow]):
 
 # In the order that `syncline --help` lists them.
 _ALL: list[type[Command[Any]]] = [
-    *(Check, Status, Pull, Reconcile, Generate, Deliver, Run, Backfill, Watermark),
+    *(Check, Status, Files, Pull, Reconcile, Generate, Deliver, Run, Backfill, Watermark),
     *(Export, Changes, Fields, Runs, Jobs, Retry, Resolve, Resend, Skip),
     *(Preview, Trace, Probe, Pause, Resume, Unlock, Rebind),
 ]

@@ -1,12 +1,14 @@
-"""What loading a project does not check: its hooks and its secrets. And when it will run."""
+"""`check` validates hooks and secrets, and lists the next runs. `files` lists what is deployed."""
 
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from syncline.base.errors import ConfigError
+from syncline.base.folders import digests, read_folder
 from syncline.commands.result import Result
-from syncline.commands.rows import CheckRow
+from syncline.commands.rows import CheckRow, FileRow
 from syncline.config.problems import Report
 from syncline.config.project import Project
 from syncline.config.strategies import Strategy
@@ -44,7 +46,9 @@ def check_deployment(call: "Call") -> Result[CheckRow]:
     """In a stack, a connection that the schedule will use must have its secrets."""
     runtime, project, report = call.runtime, call.runtime.project, Report()
     result = check_project(project, runtime.hooks, runtime.clock.now(), runtime.secrets)
-    runtime.store.states.progress_of(project.strategies)
+    if not runtime.is_scheduled:
+        result = replace(result, rows=[row | {"next_runs": []} for row in result.rows])
+    runtime.store.states.progress_of(project.strategies)  # Fails if the tables cannot be read.
     enabled = [strategy for strategy in project.strategies.values() if strategy.enabled]
     try:
         for side in (side for one in enabled for side in (one.source, one.target)):
@@ -55,6 +59,12 @@ def check_deployment(call: "Call") -> Result[CheckRow]:
     except ConfigError as error:
         return replace(result, message=str(error), exit_status=error.exit_status)
     return result
+
+
+def files(call: "Call") -> Result[FileRow]:
+    folders = {**call.runtime.folders, "layers/core/syncline/": Path(__file__).parents[1]}
+    found = {k: v for at, path in folders.items() for k, v in read_folder(path, at).items()}
+    return Result([FileRow(file=name, digest=digest) for name, digest in digests(found).items()])
 
 
 def _row(strategy: Strategy, now: float) -> CheckRow:

@@ -19,6 +19,11 @@ class CheckRow(StrategyRow):
     hooks: list[str]
 
 
+class FileRow(TypedDict):
+    file: str  # its path in a project
+    digest: str
+
+
 class ConcernRow(TypedDict):
     kind: str
     message: str

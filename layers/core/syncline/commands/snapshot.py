@@ -30,7 +30,8 @@ class StrategySnapshot:
 
     @property
     def is_scheduled(self) -> bool:
-        return self.strategy.enabled and not self.progress.control.paused
+        is_on = self.runtime.is_scheduled and self.strategy.enabled
+        return is_on and not self.progress.control.paused
 
     @cached_property
     def open_jobs(self) -> list[Slot]:

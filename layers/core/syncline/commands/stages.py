@@ -12,7 +12,6 @@ from syncline.stages.runner import RunOutcome, Summary, run_stage
 
 _MAX_STALLS = 3
 _BUSY_WAIT = 5
-_TOTALS = ("records", "watermark", "throttled")  # figures that do not count this run's work
 
 
 def run_all_stages(call: Call) -> Result[RunRow]:
@@ -35,8 +34,10 @@ def run_stages(
 ) -> Result[RunRow]:
     """Run the stages in order. One that fails does not stop the later ones."""
     name = call.strategy.name
-    options = replace(call.options, force=force, start=call.time(start), end=call.time(end))
     first, stalls = call.position or (0, 0)
+    # After a short invocation that got nothing done, the next one gets all of the function's time.
+    options = replace(call.options, force=force, start=call.time(start), end=call.time(end))
+    options = options if stalls else replace(options, deadline=call.reply_by)
     summaries: list[Summary] = []
     for at, stage in enumerate(stages[first:], first):
         if summaries and call.is_late:
@@ -54,7 +55,7 @@ def run_stages(
         if summaries[-1].outcome is RunOutcome.PAUSED:
             break
         if summaries[-1].outcome is RunOutcome.UNFINISHED:
-            stalls = stalls + 1 if _stalled(call, summaries[-1]) else 0
+            stalls = stalls + 1 if summaries[-1].figures.get("stalled") else 0
             if stalls < _MAX_STALLS:
                 return _result(summaries, continuation=call.continuation([at, stalls]))
             why = (
@@ -63,11 +64,6 @@ def run_stages(
             )
             return _result(summaries, why, 1)
     return _result(summaries)
-
-
-def _stalled(call: Call, summary: Summary) -> bool:
-    worked = any(figure for key, figure in summary.figures.items() if key not in _TOTALS)
-    return not worked and not call.is_late
 
 
 def _result(

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 from syncline.commands.call import Call
 from syncline.commands.health import concerns_of
@@ -22,7 +23,10 @@ def status(call: Call, name: str | None) -> Result[StatusRow]:
         for at in range(done or 0, len(chosen)):
             yield at + 1, _row(StrategySnapshot(call.runtime, chosen[at]))
 
-    return page(call, steps)
+    result = page(call, steps)
+    if call.runtime.is_scheduled or result.continuation:
+        return result
+    return replace(result, message="The stack's Schedule is DISABLED, so nothing runs by itself.")
 
 
 def _row(survey: StrategySnapshot) -> StatusRow:

@@ -60,7 +60,13 @@ class Deployment:
         from syncline.app import open_runtime  # A tick needs none of what this imports.
 
         return open_runtime(
-            self.config_dir, self.hooks_dir, self.environment, self.secrets, self.store, self.clock
+            self.config_dir,
+            self.hooks_dir,
+            self.environment,
+            self.secrets,
+            self.store,
+            self.clock,
+            is_scheduled=self.is_scheduled,
         )
 
     def scheduler(self) -> Scheduler:

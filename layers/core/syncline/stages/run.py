@@ -7,6 +7,7 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import ParamSpec, TypeVar
 
 from syncline.base.clock import Clock
@@ -39,7 +40,7 @@ class HeldError(SynclineError):
 
 @dataclass(frozen=True)
 class Runtime:
-    """What outlives a run."""
+    """The project, store and secrets that all runs of a process share."""
 
     project: Project
     hooks: HookLibrary
@@ -48,6 +49,8 @@ class Runtime:
     clock: Clock
     config_digest: str
     parallel: bool = True  # without it, calls are made one at a time in a fixed order
+    is_scheduled: bool = True  # False in a stack whose Schedule is DISABLED
+    folders: Mapping[str, Path] = field(default_factory=dict)  # by their paths in a project
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 import errno
 import re
-import shutil
+import subprocess
 import tomllib
 from pathlib import Path
 
@@ -64,7 +64,7 @@ def test_each_yaml_file_names_a_schema_that_it_meets(project):
 def test_the_environments_name_only_example_hosts(project):
     for file in (project / "layers/config/environments").iterdir():
         for value in yaml.safe_load(file.read_bytes()).values():
-            assert re.match(r"your-|https://[\w-]+\.example\.com/", value)
+            assert re.match(r"\d{3}$|your-|https://[\w-]+\.example\.com/", value)
 
 
 def test_a_first_deployment_needs_only_the_qiqiao_secret(project):
@@ -99,6 +99,24 @@ def test_a_new_repository_keeps_its_own_readme(tmp_path):
     assert (tmp_path / "README.md").read_text() == "mine"
 
 
+@pytest.mark.parametrize("own", [None, b"node_modules", b"\xef\xbb\xbfdist/\r\n!secrets.json\r\n"])
+def test_git_ignores_the_secrets_file(tmp_path, own):
+    subprocess.run(["git", "init", "--quiet", tmp_path], check=True)
+    if own:
+        (tmp_path / ".gitignore").write_bytes(own)
+    starter.write_project(tmp_path)
+    names = ["secrets.json", "secrets.production.json", ".env"]
+    command = ["git", "check-ignore", *names, "template.yaml", "syncline.lock"]
+    assert subprocess.check_output(command, cwd=tmp_path, text=True).split() == names
+    assert (tmp_path / ".gitignore").read_bytes().startswith(own or b"")
+
+
+def test_the_layer_holds_only_what_functions_import(project):
+    for module in starter.NOT_IN_THE_LAYER:
+        assert list((CHECKOUT / starter.LIBRARY).glob(f"{module}*"))
+        assert not list((project / starter.LIBRARY).glob(f"{module}*"))
+
+
 def test_nothing_is_written_where_something_would_be_overwritten(tmp_path):
     (tmp_path / "template.yaml").write_text("mine")
     with pytest.raises(UsageError, match=r"already has template\.yaml"):
@@ -109,7 +127,7 @@ def test_nothing_is_written_where_something_would_be_overwritten(tmp_path):
     assert (tmp_path / "template.yaml").read_text() == "mine"
 
 
-@pytest.mark.parametrize(("owner", "step"), [(shutil, "copyfile"), (Path, "rename")])
+@pytest.mark.parametrize(("owner", "step"), [(Path, "write_bytes"), (Path, "rename")])
 def test_a_failure_half_way_leaves_nothing(tmp_path, monkeypatch, owner, step):
     honest, calls = getattr(owner, step), []
 

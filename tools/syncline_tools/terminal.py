@@ -1,4 +1,4 @@
-"""Standard error: messages, log lines and the progress bar."""
+"""Writes messages, log lines and the progress bar to standard error."""
 
 import logging
 import re
@@ -22,7 +22,7 @@ _UNPRINTABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u20
 
 
 def inert(text: str) -> str:
-    """Text that a terminal shows, and never obeys. The escapes are JSON's, so JSON stays JSON."""
+    """Escape the characters that a terminal would obey. JSON stays valid JSON."""
     return _UNPRINTABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
@@ -36,7 +36,7 @@ def say(message: str) -> None:
 
 @contextmanager
 def logging_to_stderr(*, as_json: bool) -> Iterator[None]:
-    handler, before = _Lines(as_json), (LOGGER.level, LOGGER.propagate)
+    handler, before = _LogHandler(as_json), (LOGGER.level, LOGGER.propagate)
     LOGGER.addHandler(handler)
     LOGGER.setLevel(logging.INFO)
     LOGGER.propagate = False
@@ -48,8 +48,8 @@ def logging_to_stderr(*, as_json: bool) -> Iterator[None]:
         LOGGER.propagate = before[1]
 
 
-class _Lines(logging.Handler):
-    """Programs get every line. People get warnings and what their hooks log."""
+class _LogHandler(logging.Handler):
+    """Writes every line with `--json`, and otherwise only warnings and what hooks log."""
 
     def __init__(self, as_json: bool) -> None:
         super().__init__()
@@ -64,8 +64,8 @@ class _Lines(logging.Handler):
             say(" ".join([message, *(f"{key}={value}" for key, value in about.items())]))
 
 
-class Meter:
-    """A progress bar for as long as a call lasts, where standard error is a terminal."""
+class ProgressBar:
+    """Shown during each invocation, if standard error is a terminal."""
 
     def __init__(self, title: str) -> None:
         self._title = title
