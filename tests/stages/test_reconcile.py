@@ -1,5 +1,11 @@
+import copy
+
 import pytest
 
+from syncline.commands.health import concerns
+from syncline.config.timetable import read_timetable
+from syncline.stages.scheduler import Scheduler
+from syncline.store.mirror import Mirror
 from syncline_tools.fakes.qiqiao import BUSY, THROTTLED
 from tests.support import strategies
 from tests.support.forms import DAY, fill, mirrored, on_page
@@ -150,3 +156,151 @@ def test_a_throttled_reconcile_rests_and_goes_on_without_a_pull(world, customers
     assert world.tick() == []
     assert [summary.stage for summary in world.tick(3600)] == ["reconcile"]
     assert mirrored(world) == customers.variables()
+
+
+def edit_then_restore(world, form, ids):
+    """Mirror an edit of each record, then put the source back as a backup would."""
+    backup = {record_id: copy.copy(form.records[record_id]) for record_id in ids}
+    for record_id in ids:
+        form.edit(record_id, {"name": "改过"})
+    world.stage("pull", "customers")
+    for record_id, old in backup.items():
+        form.edit(record_id, old.variables, at=old.modified / 1000)
+        form.records[record_id].version = old.version
+
+
+def test_a_reconcile_follows_a_source_that_went_back(world, customers, ids):
+    edit_then_restore(world, customers, ids[:2])
+    summary = world.stage("reconcile", "customers")
+    assert summary.outcome == "done"
+    assert summary.figures["restored"] == 2
+    assert mirrored(world) == customers.variables()
+
+
+def test_going_back_for_much_of_a_mirror_asks_for_force(world, customers, ids):
+    edit_then_restore(world, customers, ids)
+    assert "older version of 60 of 60" in world.stage("reconcile", "customers").message
+    assert {fields["name"] for fields in mirrored(world).values()} == {"改过"}
+    assert world.stage("reconcile", "customers", force=True).outcome == "done"
+    assert mirrored(world) == customers.variables()
+
+
+def test_a_restore_brings_back_a_record_that_was_edited_and_deleted(world, customers, ids):
+    old = copy.copy(customers.records[ids[0]])
+    customers.edit(ids[0], {"name": "改过"})
+    world.stage("pull", "customers")
+    customers.delete(ids[0])
+    world.stage("reconcile", "customers")
+    customers.add(old.variables, id=old.id, at=old.modified / 1000)
+    world.stage("reconcile", "customers")
+    assert mirrored(world) == customers.variables()
+
+
+def test_one_stale_reply_does_not_put_a_record_back(world, customers):
+    [record_id] = fill(world, customers, 1)
+    world.stage("pull", "customers")
+    stale = {"code": 0, "data": {"list": list(world.mirror("customers").values()), "total": 1}}
+    customers.edit(record_id, {"name": "改过"})
+    world.stage("pull", "customers")
+    world.qiqiao.fail(when=is_list, body=stale)
+    assert world.stage("reconcile", "customers", force=True).figures["older"] == 1
+    assert mirrored(world) == customers.variables()
+
+
+@pytest.mark.parametrize("step", ["suspect", "check", "reread", "catch_up", "guard", "delete"])
+def test_deletes_that_release_0_1_had_decided_on_are_confirmed_again(world, customers, ids, step):
+    states = world.store.states
+    assert world.stage("reconcile", "customers", deadline=world.clock.now()).outcome == "unfinished"
+    saved = states.place("customers", "reconcile")
+    alive = {ids[0]: world.store.mirror("customers").get(ids[0]).head.revision}
+    saved["place"] |= {"step": step, "suspects": alive, "doomed": alive}
+    states.save_place("customers", "reconcile", saved)
+    customers.delete(ids[1])
+    assert world.stage("reconcile", "customers").outcome == "done"
+    assert list(world.mirror("customers", deleted=True)) == [ids[1]]
+
+
+def test_a_page_that_outlasts_the_turn_gets_a_longer_one(world, customers):
+    children = {name: {"form": name, "key": "parent"} for name in ("a", "b", "c")}
+    world.strategy("customers", strategies.customers(children=children) | {"schedule": "* * * * *"})
+    world.connect("qiqiao", rate=0.2)
+    for name in children:
+        world.qiqiao.form(name)
+    ids = fill(world, customers, 6)
+    world.stage("pull", "customers")
+    customers.delete(ids[0])
+    outcomes = []
+    while outcomes[-1:] != ["done"] and len(outcomes) < 5:
+        world.stage("pull", "customers")
+        now = world.clock.now()
+        scheduler = Scheduler(read_timetable(world.config), world.store, "", now)
+        deadline = scheduler.deadline("reconcile", "customers", now + 855)
+        outcomes.append(world.stage("reconcile", "customers", deadline=deadline).outcome)
+    assert outcomes[0] == "unfinished"
+    assert outcomes[-1] == "done"
+    assert list(world.mirror("customers", deleted=True)) == [ids[0]]
+
+
+@pytest.mark.parametrize("stage", ["pull", "reconcile", "generate", "deliver"])
+def test_a_stage_that_makes_no_progress_raises_a_concern(world, orders, stage):
+    orders.add({"no": "SO-1", "total": 1})
+    world.stage("pull", "orders")
+    if stage == "deliver":
+        world.stage("generate", "orders")
+    world.store.states.control(
+        "orders", lambda c: setattr(c, "scheduled_since", int(world.clock.now()))
+    )
+    for _ in range(3):
+        assert concerns(world.runtime()) == []
+        assert world.stage(stage, "orders", deadline=world.clock.now()).outcome == "unfinished"
+    [concern] = concerns(world.runtime())
+    assert f"3 {stage} runs each ran out of time" in concern.message
+    world.stage(stage, "orders")
+    assert concerns(world.runtime()) == []
+
+
+def test_a_batch_written_after_the_lease_ended_is_repaired_at_once(world, customers, monkeypatch):
+    record_id = customers.add({"name": "旧"})
+    write = Mirror.write
+
+    def freeze_then_write(mirror, records, before):
+        monkeypatch.undo()
+        world.store.states.unlock("customers")
+        customers.edit(record_id, {"name": "新"})
+        world.clock.advance(200)
+        world.stage("pull", "customers")
+        write(mirror, records, before)
+
+    monkeypatch.setattr(Mirror, "write", freeze_then_write)
+    assert world.stage("pull", "customers").outcome == "failed"
+    assert mirrored(world) == {record_id: {"name": "旧"}}
+    assert "reconcile" in [summary.stage for summary in world.tick(1)]
+    assert mirrored(world) == {record_id: {"name": "新"}}
+    assert world.tick(1) == []
+
+
+def test_a_kingdee_bill_that_leaves_the_filter_counts_as_deleted(world):
+    window = "FModifyDate >= '{{ LAST_SYNC_TIME|datetime }}'"
+    source = {
+        "connection": "erp",
+        "api": "SAL_SaleOrder",
+        "fields": ["FID", "FBillNo", "FModifyDate"],
+        "number": "FBillNo",
+        "start": "2026-01-01",
+        "request": {"FilterString": f"{window} and FDocumentStatus = 'C'"},
+    }
+    settings = strategies.orders(request={"no": "{{ record.FBillNo }}"}) | {"source": source}
+    world.strategy("orders", settings)
+    form = world.erp.form("SAL_SaleOrder")
+    delivered, _ = (form.add({"FBillNo": no}, status="C") for no in ("delivered", "kept"))
+    world.run("orders")
+    waiting = form.add({"FBillNo": "waiting"}, status="C")
+    world.stage("pull", "orders")
+    world.stage("generate", "orders")
+    for bill in (delivered, waiting):
+        form.operate(bill, "UnAudit")
+    world.stage("reconcile", "orders")
+    world.run("orders")
+    states = {number: job.state for number, job in world.jobs("orders").items()}
+    assert states == {"delivered": "orphaned", "kept": "done", "waiting": "skipped"}
+    assert sorted(order["no"] for order in world.shop.documents()) == ["delivered", "kept"]
