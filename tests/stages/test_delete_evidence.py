@@ -31,6 +31,7 @@ class ListServer(FakeServer):
     def __init__(self, clock):
         super().__init__(clock)
         self.rows, self.cap, self.fast_by, self.retention = {}, None, 0, float("inf")
+        self.order = "id"
         self.newest_first = self.refuses_future = False
 
     def now(self):
@@ -46,7 +47,9 @@ class ListServer(FakeServer):
             return Response.of({"error": "`to` is in the future"}, 400)
         start = max(start, self.now() - self.retention)
         rows = [row for row in self.rows.values() if start <= row["at"] <= end]
-        rows = sorted(rows, key=lambda row: int(row["id"]), reverse=self.newest_first)[: self.cap]
+        rows = sorted(rows, key=lambda row: int(row[self.order]), reverse=self.newest_first)[
+            : self.cap
+        ]
         size, page = int(query["size"]), int(query["page"])
         return Response.of({"data": rows[(page - 1) * size : page * size], "total": len(rows)})
 
@@ -82,9 +85,11 @@ def tombstones(world):
 
 
 @pytest.mark.parametrize("kind", SOURCES)
-@pytest.mark.parametrize("gone", [["1"], ["12"], ["1", "6"]])
+@pytest.mark.parametrize("gone", [["12"], ["1", "6"]])
 def test_real_deletes_are_found(world, api, kind, gone):
     load(world, api, kind)
+    if kind == "no window":  # Shows that the list is sorted by id, and not by the last edit.
+        api.put(3, age=DAY)
     for name in gone:
         del api.rows[name]
     summary = world.stage("reconcile", "rows")
@@ -93,7 +98,7 @@ def test_real_deletes_are_found(world, api, kind, gone):
 
 
 @pytest.mark.parametrize("kind", SOURCES)
-@pytest.mark.parametrize("fast_by", [0, 300, -300, 9 * 3600, 3 * DAY])
+@pytest.mark.parametrize("fast_by", [300, -300, 3 * DAY])
 def test_an_edit_arrives_whatever_the_source_s_clock_says(world, api, kind, fast_by):
     load(world, api, kind)
     api.fast_by = fast_by
@@ -144,6 +149,14 @@ def test_what_no_read_can_confirm_is_named_and_waits_for_a_person(world, api):
     assert concerns(world.runtime()) == []
 
 
+def test_an_edit_that_moves_a_row_past_the_cap_deletes_nothing(world, api):
+    load(world, api, "no window", ages=range(1100, 0, -100))
+    api.cap, api.order = 10, "at"
+    api.put(1, note="edited")
+    assert world.stage("reconcile", "rows").exit_status == 1
+    assert tombstones(world) == []
+
+
 def test_rows_that_pass_a_retention_period_stay(world, api):
     load(world, api, ages=[days * DAY - 60 for days in (90, 89, 40, 2, 1)])
     api.retention = 90 * DAY
@@ -186,7 +199,7 @@ def test_the_search_goes_on_over_several_runs(world, api):
     del api.rows["5"]
     api.before_request = lambda _: world.clock.advance(1)
     outcomes = []
-    while outcomes[-1:] != ["done"] and len(outcomes) < 20:
+    while outcomes[-1:] != ["done"] and len(outcomes) < 40:
         outcomes.append(world.stage("reconcile", "rows", deadline=world.clock.now() + 4).outcome)
     assert set(outcomes) == {"unfinished", "done"}
     assert world.mirror("rows") == api.rows

@@ -247,9 +247,6 @@ def test_a_stage_that_makes_no_progress_raises_a_concern(world, orders, stage):
     world.stage("pull", "orders")
     if stage == "deliver":
         world.stage("generate", "orders")
-    world.store.states.control(
-        "orders", lambda c: setattr(c, "scheduled_since", int(world.clock.now()))
-    )
     for _ in range(3):
         assert concerns(world.runtime()) == []
         assert world.stage(stage, "orders", deadline=world.clock.now()).outcome == "unfinished"
@@ -298,7 +295,7 @@ def test_a_kingdee_bill_that_leaves_the_filter_counts_as_deleted(world):
     world.stage("pull", "orders")
     world.stage("generate", "orders")
     for bill in (delivered, waiting):
-        form.operate(bill, "UnAudit")
+        form.operate(bill, "unaudit")
     world.stage("reconcile", "orders")
     world.run("orders")
     states = {number: job.state for number, job in world.jobs("orders").items()}

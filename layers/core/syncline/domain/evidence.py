@@ -29,8 +29,6 @@ def is_usual_limit(rows: int) -> bool:
 
 def sorts_inside(row: ListedRow, listed: Sequence[ListedRow]) -> bool:
     """Whether the list's order puts `row` before its last row, where no limit can hide it."""
-    if _direction([one.version for one in listed]) > 0:
-        return False  # If the newest version comes last, an edit moves any row to the end.
     rows = [*listed, row]
     # Shorter ids first, so that numbers sort as numbers.
     orders: list[list[Any]] = [[(len(r.id), r.id) for r in rows], [r.created for r in rows]]
@@ -40,6 +38,11 @@ def sorts_inside(row: ListedRow, listed: Sequence[ListedRow]) -> bool:
         if (direction := _direction(keys))
     ]
     return bool(verdicts) and all(verdicts)
+
+
+def puts_edits_last(listed: Sequence[ListedRow]) -> bool:
+    """Whether the list may be sorted by version, so that an edit moves any row to its end."""
+    return _direction([row.version for row in listed]) > 0
 
 
 def may_be_archived(time: int, listed_times: Sequence[int], now: float) -> bool:

@@ -16,11 +16,18 @@ from statistics import median_low
 from syncline.base.errors import RejectedError
 from syncline.base.exactjson import JsonObject, as_key, digest, get_path
 from syncline.connectors.base import Source, SupportsExists
-from syncline.domain.evidence import DAY, ListedRow, is_usual_limit, may_be_archived, sorts_inside
+from syncline.domain.evidence import (
+    DAY,
+    ListedRow,
+    is_usual_limit,
+    may_be_archived,
+    puts_edits_last,
+    sorts_inside,
+)
 from syncline.domain.guards import too_many_deletes
 from syncline.domain.records import Record
 from syncline.stages.pull.checkpoint import Checkpoint
-from syncline.stages.pull.findings import Findings
+from syncline.stages.pull.findings import Findings, Search
 from syncline.stages.pull.id_hashes import mark
 from syncline.stages.pull.pages import Page
 from syncline.stages.pull.reader import Reader, UnprovedWindowError
@@ -76,6 +83,7 @@ class _Listing:
     rows: dict[str, ListedRow] = field(default_factory=dict)  # in the source's order
     times: list[int] = field(default_factory=list)
     longest: int = 0  # the most rows in one of its queries
+    is_short: bool = True
 
 
 class _LongListError(Exception):
@@ -118,11 +126,10 @@ class Confirmer:
         elif self.source.archives:  # An archived row and a deleted row look the same.
             findings.missing.clear()
         else:
-            while findings.searching or (
-                (findings.missing or findings.moved_or_gone) and not self._is_held()
-            ):
-                if not findings.searching:
+            while findings.moved_or_gone or (findings.missing and not self._is_held()):
+                if not findings.searches:
                     self._look_at_own_times()
+                    self._plan_search()
                 self._search()
 
     def delete(self) -> set[str]:
@@ -196,27 +203,30 @@ class Confirmer:
         if self._hash(record) not in self._wanted:
             return True
         if self._may_be_cut_off(listing):
-            self._doubt([record], listing)
+            self._doubt([record], listing, holds_edits=False)
         elif not self._spec.has_window_end:
             self._complete_from = time
         return False
 
-    def _search(self) -> None:
-        """Read all the time that the rows may have moved to, and judge those that are not there."""
-        findings, checkpoint, spec = self._findings, self.checkpoint, self._spec
+    def _plan_search(self) -> None:
+        """List the reads that cover every time to which the rows may have moved."""
+        findings, spec, now = self._findings, self._spec, self.reader.now()
         records = self._want(findings.moved_or_gone)
-        if records and not findings.searching:
-            earliest = min(record.head.since for record in records) - _ZONE_MARGIN
-            start = max(earliest, 0) if spec.has_window else 0
-            checkpoint.coverage = self.reader.plan(start, self.reader.now())
-            findings.searching = True
-        if records:
-            planner = checkpoint.coverage
-            self._look_past_limit(planner.start, planner.end, self._read(planner), set())
-            if self._wanted and spec.has_window_end:
-                self._search_future(planner.end - 3600)
-            if self._wanted and spec.has_window and planner.start > 0:
-                self._search_past(planner.start)
+        earliest = min((record.head.since for record in records), default=now)
+        start = max(min(earliest, now) - _ZONE_MARGIN, 0) if spec.has_window else 0
+        findings.searches = [Search(start, now)]
+        if spec.has_window_end:  # A fast clock stamps an edit with a time that has not come yet.
+            ahead = DAY if self.source.longest_window else _FUTURE
+            findings.searches.append(Search(now - 3600, now + ahead, allowed_end=now))
+        if start > 0 and not self.source.longest_window:
+            findings.searches.append(Search(0, start + 1, is_optional=True))
+
+    def _search(self) -> None:
+        findings = self._findings
+        self._want(findings.moved_or_gone)
+        while findings.searches and self._wanted:
+            findings.searches[:1] = self._run_search(findings.searches[0])
+            findings.searching = False
         for record in self._wanted.values():
             name, times = record.head.id, self._own_times(record)
             if times and may_be_archived(min(times), findings.listed_times, self.reader.now()):
@@ -226,65 +236,61 @@ class Confirmer:
                 )
             verdict = findings.unconfirmed if name in findings.doubts else findings.to_delete
             verdict[name] = findings.moved_or_gone[name]
-        findings.moved_or_gone, findings.searching = {}, False
+        findings.moved_or_gone, findings.searches = {}, []
 
-    def _look_past_limit(self, start: int, end: int, listing: _Listing, met: set[str]) -> None:
-        """Where a list may have been cut off, read its parts until each is shorter."""
-        if not (self._wanted and self._may_be_cut_off(listing)):
-            return
-        spec, rows = self._spec, digest(sorted(listing.id_hashes))
-        times = [time for time in listing.times if start <= time <= end]
-        if not (spec.has_window and times) or rows in met or len(listing.id_hashes) > _SHORT_LIST:
-            # A window with no end showed all later time when it was read at a record's own time.
-            unsettled = self._wanted.values()
-            self._doubt(
-                [r for r in unsettled if spec.has_window_end or not self._own_times(r)], listing
-            )
-            return
-        middle = median_low(times)
-        parts = [(middle + 1, end)]
-        if spec.has_window_end:
-            parts += [(start, middle - 1), (middle - 1, middle + 1)]
-        for low, high in parts:
-            if self._wanted and low < high:
-                part = self._read(self.reader.plan(low, high))
-                self._look_past_limit(low, high, part, met | {rows})
-
-    def _search_future(self, start: int) -> None:
-        """A source whose clock is fast stamps an edit with a time that has not come yet."""
-        now = self.reader.now()
-        ahead = DAY if self.source.longest_window else _FUTURE
-        accepted, refused = -1, ahead + 1
-        # Some sources refuse an end that is in their own future: find the latest that passes.
-        while self._wanted and refused - accepted > 1:
-            try:
-                listing = self._read(self.reader.plan(start, now + ahead))
-            except RejectedError:
-                if ahead == 0:
-                    raise
-                refused = ahead
-            else:
-                self._look_past_limit(start, now + ahead, listing, set())
-                accepted = ahead
-            ahead = (accepted + refused) // 2
-
-    def _search_past(self, end: int) -> None:
-        """A time seldom moves back, so this read is made only where it is cheap and allowed."""
-        if not self.source.longest_window:
+    def _run_search(self, search: Search) -> list[Search]:
+        """Make one read. Gives the further reads that its result calls for."""
+        if search.is_optional:  # A time seldom moves back, so this is done only where it is cheap.
             with suppress(_LongListError, RejectedError, UnprovedWindowError):
-                self._read(self.reader.plan(0, end + 1), most_rows=_SHORT_LIST)
+                self._read(self.reader.plan(search.start, search.end), most_rows=_SHORT_LIST)
+            return []
+        if not self._findings.searching:
+            self.checkpoint.coverage = self.reader.plan(search.start, search.end)
+            self._findings.searching = True
+        try:
+            listing = self._read(self.checkpoint.coverage)
+        except RejectedError:
+            if search.allowed_end is None:
+                raise
+            return [_halfway(search, search.allowed_end, search.end)]
+        if search.refused_end is not None:
+            return [_halfway(search, search.end, search.refused_end)]
+        return self._parts_past_limit(search, listing)
+
+    def _parts_past_limit(self, search: Search, listing: _Listing) -> list[Search]:
+        """Split a list that may have been cut off. If it cannot be split, note what it may hide."""
+        if not (self._wanted and self._may_be_cut_off(listing)):
+            return []
+        spec, start, end = self._spec, search.start, search.end
+        rows = digest(sorted(listing.id_hashes))
+        times = [time for time in listing.times if start <= time <= end and spec.has_window]
+        if times and end - start > 2 and rows != search.parent_rows and listing.is_short:
+            middle = median_low(times)
+            parts = [(middle + 1, end)]
+            if spec.has_window_end:
+                parts += [(start, middle - 1), (middle - 1, middle + 1)]
+            return [Search(low, high, parent_rows=rows) for low, high in parts if low < high]
+        # A window with no end showed all later time when it was read at a record's own time.
+        wanted = self._wanted.values()
+        unsettled = [r for r in wanted if spec.has_window_end or not self._own_times(r)]
+        self._doubt(unsettled, listing, not times or max(times) > self.reader.now() - DAY)
+        return []
 
     def _may_be_cut_off(self, listing: _Listing) -> bool:
         """A list that is shorter than another from the same source has not met its limit."""
         return listing.longest > 1 and listing.longest >= self._findings.longest_list
 
-    def _doubt(self, records: Iterable[Record], listing: _Listing) -> None:
-        """Note the records that a limit on the length of this list may have hidden."""
+    def _doubt(self, records: Iterable[Record], listing: _Listing, holds_edits: bool) -> None:
+        """Note the records that a limit on the length of this list may have hidden.
+
+        `holds_edits` says that a row which was edited lately would have moved into this list.
+        """
         if not is_usual_limit(listing.longest):
             return
         listed = list(listing.rows.values()) if len(listing.rows) == listing.longest else []
+        is_any_hidden = holds_edits and puts_edits_last(listed)
         for record in records:
-            if not sorts_inside(_listed_row(record), listed):
+            if is_any_hidden or not sorts_inside(_listed_row(record), listed):
                 self._findings.doubts[record.head.id] = (
                     f"the source lists exactly {listing.longest} rows where they would be, which "
                     "may be the most that it gives for one query"
@@ -314,6 +320,7 @@ class Confirmer:
 
         self.reader.cover(planner, note, store_wanted)
         listing.longest = longest_list(planner)
+        listing.is_short = sum(rows for _, rows in planner.proved) <= _SHORT_LIST
         findings.longest_list = max(findings.longest_list, listing.longest)
         return listing
 
@@ -339,6 +346,14 @@ class Confirmer:
 def longest_list(planner: WindowPlanner) -> int:
     """The most rows that one query of a finished read has listed."""
     return max((rows for _, rows in planner.proved), default=0)
+
+
+def _halfway(search: Search, allowed: int, refused: int) -> Search:
+    """Some sources refuse an end that is in their own future. Find the latest that they allow."""
+    if refused - allowed <= 1:
+        return Search(search.start, allowed)
+    middle = (allowed + refused) // 2
+    return Search(search.start, middle, allowed_end=allowed, refused_end=refused)
 
 
 def _listed_row(record: Record) -> ListedRow:

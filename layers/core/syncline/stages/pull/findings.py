@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from typing import NamedTuple
 
 from syncline.base.exactjson import JsonObject
 from syncline.domain.records import RecordMeta
@@ -24,6 +25,18 @@ _STORED_PHASES = {
 }
 
 
+class Search(NamedTuple):
+    """One window in which to look for rows whose time has moved. It is stored as a list."""
+
+    start: int
+    end: int
+    parent_rows: str | None = None  # a digest of the rows of the window that it was cut from
+    # For a window that ends in the future, the ends that the source has allowed and refused.
+    allowed_end: int | None = None
+    refused_end: int | None = None
+    is_optional: bool = False
+
+
 @dataclass
 class Findings:
     """Records are kept as id: `revision`, so that one that a pull changes meanwhile is spared."""
@@ -31,7 +44,8 @@ class Findings:
     phase: Phase = Phase.READ
     missing: dict[str, str] = field(default_factory=dict)  # not asked for yet
     moved_or_gone: dict[str, str] = field(default_factory=dict)  # not at their own time
-    searching: bool = False  # the checkpoint's planner holds the search for `moved_or_gone`
+    searches: list[Search] = field(default_factory=list)  # still to be read for `moved_or_gone`
+    searching: bool = False  # the checkpoint's planner is reading the first of them
     to_delete: dict[str, str] = field(default_factory=dict)
     to_restore: dict[str, str] = field(default_factory=dict)
     restore_from: int = 0  # a read from this time shows all of `to_restore`
@@ -58,6 +72,7 @@ class Findings:
             "step": _STORED_PHASES[self.phase],
             "missing": self.missing,
             "moved_or_gone": self.moved_or_gone,
+            "searches": [list(search) for search in self.searches],
             "searching": self.searching,
             "doomed": self.to_delete,
             "to_restore": self.to_restore,
@@ -82,6 +97,7 @@ class Findings:
             phase=phase,
             missing=saved.get("missing", {}),
             moved_or_gone=saved.get("moved_or_gone", {}),
+            searches=[Search(*search) for search in saved.get("searches", [])],
             searching=saved.get("searching", False),
             to_delete=saved["doomed"],
             to_restore=saved.get("to_restore", {}),

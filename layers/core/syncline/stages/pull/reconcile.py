@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from syncline.base.errors import DeadlineExceededError
+from syncline.base.exactjson import digest
 from syncline.config.strategies import Strategy
 from syncline.connectors.base import Source
 from syncline.domain.due import SHORTEST_RECONCILE_TURN
@@ -37,10 +38,12 @@ def reconcile(run: Run) -> None:
             reader.plan(start, now, cuts), Findings(restore_from=start)
         )
         work = _Reconcile(Confirmer.of(run, reader, checkpoint), states, is_whole, bool(cuts))
+        before = digest(checkpoint.saved())
         try:
             work.run()
         except DeadlineExceededError:
-            if not run.report.made_progress:  # One step takes longer than the whole turn.
+            if digest(checkpoint.saved()) == before:  # One step outlasts the whole turn.
+                run.report.details["stalled"] = True
                 turn = max(state.reconcile_turn, SHORTEST_RECONCILE_TURN)
                 state.reconcile_turn = min(2 * turn, 3600)
             raise
