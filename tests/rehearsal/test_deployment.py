@@ -75,7 +75,9 @@ def test_the_layers_hold_what_is_pinned_and_fit(project, build):
     lines = (project / "layers/core/requirements.txt").read_text().splitlines()
     pinned = {line.lower().replace("-", "_") for line in lines if "==" in line}
     assert {one.stem.lower().replace("-", "==") for one in core.glob("*.dist-info")} == pinned
-    assert {one.suffixes[-2] for one in core.rglob("*.so")} == {".cpython-313-x86_64-linux-gnu"}
+    # cryptography is built for the stable ABI, which every later Python loads.
+    built_for = {one.suffixes[-2] for one in core.rglob("*.so")}
+    assert built_for == {".cpython-313-x86_64-linux-gnu", ".abi3"}
     assert not (core / "syncline_tools").exists()
     assert sum(file.stat().st_size for file in build.rglob("*")) < 250 * MB
 

@@ -1,4 +1,4 @@
-"""Embedded AWS: moto behind one of our own servers, so that its calls can be seen and broken."""
+"""Embedded AWS: moto behind one of our own servers, so that tests can see and fail its calls."""
 
 import base64
 import copy
@@ -42,12 +42,12 @@ def service_of(request: Request) -> str:
 
 
 def operation_of(request: Request) -> str:
-    """`BatchWriteItem`, say. For S3, the HTTP method."""
+    """The name of the operation, such as `BatchWriteItem`. For S3, it is the HTTP method."""
     return request.headers.get("x-amz-target", request.method).rpartition(".")[2]
 
 
 def with_bytes(content: bytes | str) -> WireJson:
-    """DynamoDB's JSON, with its binary values decoded."""
+    """Parse DynamoDB's JSON, and decode its binary values."""
 
     def decoded(value: WireJson) -> WireJson:
         if isinstance(value.get("B"), str):
@@ -68,7 +68,7 @@ def as_wire(body: WireJson) -> bytes:
 
 
 class EmbeddedAws(FakeServer):
-    """Starts empty, and refuses what AWS would, also where moto would not.
+    """An empty AWS account that also enforces the limits which moto does not.
 
     moto's data belongs to the process, so only one can be in use at a time.
     """
@@ -106,7 +106,7 @@ class EmbeddedAws(FakeServer):
         if operation == "PutRule":
             return self._from_moto(request)
         if self.leave_unprocessed and operation.startswith("Batch"):
-            return _response(self._in_part(operation, body, self.leave_unprocessed))
+            return _response(self._serve_partly(operation, body, self.leave_unprocessed))
         return _response(self._serve(operation, body))
 
     def _from_moto(self, request: Request) -> Response:
@@ -127,12 +127,12 @@ class EmbeddedAws(FakeServer):
                 backend.tables = self._stale_tables or current
         try:
             if self.meter:
-                return self.meter.run(operation, body, _on_items, _keys_of)
-            return _on_items(operation, body)
+                return self.meter.run(operation, body, _call_moto, _keys_of)
+            return _call_moto(operation, body)
         finally:
             backend.tables = current
 
-    def _in_part(self, operation: str, body: WireJson, how_many: Callable[[int], int]) -> WireJson:
+    def _serve_partly(self, operation: str, body: WireJson, how_many: Callable[[int], int]) -> WireJson:
         ((table, asked),) = body["RequestItems"].items()
         writing = isinstance(asked, list)
         items = asked if writing else asked["Keys"]
@@ -159,13 +159,13 @@ def _keys_of(name: str) -> list[dict[str, str]]:
     return [{key["AttributeName"]: kinds[key["AttributeName"]] for key in s} for s in schemas]
 
 
-def _on_items(operation: str, body: WireJson) -> WireJson:
-    """Straight to moto's handler, since its HTTP layer would take two thirds of the time."""
+def _call_moto(operation: str, body: WireJson) -> WireJson:
+    """Call moto's handler directly. Its HTTP layer would take two thirds of the time."""
     handler = DynamoHandler()
     handler.current_account, handler.region = DEFAULT_ACCOUNT_ID, REGION
     handler.body = handler.params = with_bytes(as_wire(body))
     try:
-        with _narrowed(handler.body):
+        with _only_queried_partitions(handler.body):
             reply = getattr(handler, camelcase_to_underscores(operation))().result
     except JsonRESTError as error:
         reply = json.loads(error.description)
@@ -176,8 +176,8 @@ def _on_items(operation: str, body: WireJson) -> WireJson:
 
 
 @contextmanager
-def _narrowed(body: WireJson) -> Iterator[None]:
-    """moto sorts a whole table for each query, so show it only the partitions that are named."""
+def _only_queried_partitions(body: WireJson) -> Iterator[None]:
+    """Hide the partitions that a query does not name, since moto sorts the whole table."""
     table = _backend().tables.get(body["TableName"]) if "KeyConditionExpression" in body else None
     if table is None or table.global_indexes:
         yield

@@ -21,7 +21,7 @@ _TOKEN_SECONDS = 600
 
 
 class Violation(Exception):
-    """A request that AWS would refuse whole."""
+    """A request that AWS would refuse."""
 
     def __init__(self, message: str, code: str = "ValidationException") -> None:
         super().__init__(message)
@@ -29,12 +29,12 @@ class Violation(Exception):
 
 
 def item_size(item: WireJson) -> int:
-    """In bytes, as DynamoDB counts them for its limit and for its bill."""
+    """An item's size in bytes, as DynamoDB counts it for its limit and its bill."""
     return sum(len(name.encode()) + _size(value) for name, value in item.items())
 
 
 def key_of(item: WireJson, keys: list[dict[str, str]]) -> WireJson:
-    """All of the item, where its table is not known."""
+    """An item's key attributes, or the whole item if its table is unknown."""
     return {name: item[name] for name in keys[0] if name in item} if keys else item
 
 
@@ -56,7 +56,7 @@ class Guard:
         self._tokens: dict[str, tuple[WireJson, float]] = {}
 
     def check(self, operation: str, body: WireJson, now: float) -> None:
-        """Raises `Violation`."""
+        """Raise `Violation` if AWS would refuse this request."""
         if operation == "PutRule" and "ScheduleExpression" in body:
             check_schedule(body["ScheduleExpression"])
         writes = list(writes_in(operation, body))
@@ -108,7 +108,7 @@ class Guard:
 
 
 def check_schedule(expression: str) -> None:
-    """An EventBridge `cron(…)` or `rate(…)`."""
+    """Raise `Violation` unless this is a valid EventBridge `cron(…)` or `rate(…)`."""
     if cron := re.fullmatch(r"cron\((.*)\)", expression):
         fields = cron[1].split()
         valid = len(fields) == 6 and (fields[2] == "?") != (fields[4] == "?")

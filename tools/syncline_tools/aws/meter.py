@@ -15,7 +15,7 @@ _NARROWING = ("ProjectionExpression", "FilterExpression", "Select", "AttributesT
 
 @dataclass
 class Meter:
-    """Switch it on with `aws.meter = Meter()`. Indexes are taken to hold keys alone."""
+    """Counts units once set as `aws.meter = Meter()`. It assumes keys-only indexes."""
 
     read_units: float = 0
     write_units: int = 0

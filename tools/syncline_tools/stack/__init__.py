@@ -48,7 +48,7 @@ def caller_of(request: Request) -> str | None:
 
 
 class LocalStack(EmbeddedAws):
-    """Functions go by their short names, such as `pull`. `environment` points a client here.
+    """Runs the stack's functions, by short names such as `pull`. `environment` points here.
 
     with LocalStack(project, clock, secrets={"QIQIAO_SECRET": "…"}) as stack:
         stack.invoke("ops", {"command": "backfill", "strategy": "customers"})
@@ -79,7 +79,7 @@ class LocalStack(EmbeddedAws):
         self.queued: deque[tuple[str, bytes]] = deque()  # asynchronous invocations
         self._first_secrets = secrets
         self._tick_event = (self.template.folder / "events/tick.json").read_bytes()
-        self._turn = threading.RLock()
+        self._running = threading.RLock()
 
     def __enter__(self) -> Self:
         self.start()
@@ -120,11 +120,11 @@ class LocalStack(EmbeddedAws):
         return _session().create_client(service, REGION, endpoint_url=self.url)
 
     def invoke(self, function: str, event: Json) -> Json:
-        """Gives the reply, or raises `FunctionError`. What it starts waits for `drain`."""
+        """Run a function, or raise `FunctionError`. Invocations that it starts wait for `drain`."""
         return json.loads(self._run(function, exactjson.dumps(event)))
 
     def tick(self) -> list[Invocation]:
-        """Each stage's rule fires once, without moving the clock. Gives what that started."""
+        """Fire each stage's rule once, without moving the clock. Returns the runs it started."""
         done = []
         for stage in SCHEDULED:
             ticked = self._attempt(stage, self._tick_event)
@@ -132,13 +132,13 @@ class LocalStack(EmbeddedAws):
         return done
 
     def check_health(self) -> Json:
-        """The health check's rule fires once."""
+        """Fire the health check's rule once."""
         return json.loads(self._run("ops", self._tick_event))
 
     def drain(self) -> list[Invocation]:
         """Run the asynchronous invocations, and those that they start."""
         done = []
-        with self._turn:
+        with self._running:
             while self.queued:
                 done.append(self._attempt(*self.queued.popleft()))
         return done
@@ -160,7 +160,7 @@ class LocalStack(EmbeddedAws):
         return super().answer(request)
 
     def _run(self, function: str, payload: bytes) -> bytes:
-        with self._turn:
+        with self._running:
             return self.functions[function].run(payload)
 
     def _attempt(self, function: str, payload: bytes) -> Invocation:

@@ -58,7 +58,7 @@ class Template:
 
     @property
     def functions(self) -> dict[str, JsonObject]:
-        """Each function's properties, with the global ones, by its short name: `pull`, say."""
+        """Each function's properties, with the global ones, by a short name such as `pull`."""
         shared = self.data["Globals"]["Function"]
         found = {}
         for name, resource in self.resources.items():
@@ -86,7 +86,7 @@ class Template:
         return value
 
     def value_of(self, reference: str) -> str:
-        """Of a parameter, a resource, or a resource's `.Arn`."""
+        """The value of a parameter, of a resource, or of a resource's `.Arn`."""
         name, _, attribute = reference.partition(".")
         if name not in self.resources:
             return str((self._pseudo | self.parameters)[name])

@@ -25,7 +25,10 @@ class Connections:
         return item.etag if self._table.put_if_unchanged(item, etag) else None
 
     def delete_plain_tokens(self, keys: list[str]) -> None:
-        self._table.delete_many((f"connection#{key}", "token") for key in keys)
+        """Replace them with empty, expired items. Not every function's role may delete here."""
+        stored = self._table.get_many([(f"connection#{key}", "token") for key in keys], only=[])
+        for key in stored:
+            self._table.put(self._table.item(*key, expires=int(self._clock.now())))
 
     def reserve(self, key: str, seconds: float) -> float:
         free, etag = self._reserved.get(key) or self._next_free(key)
