@@ -129,7 +129,7 @@ def test_the_store_holds_no_readable_token_not_even_one_of_format_1(world):
     for _ in range(2):
         for fake in qiqiao, erp:
             connector_for(fake, shared).transport.read(Call("POST", "/open/x", json={}))
-    stored = str([item.attribute_values for item in table.model.scan()])
+    stored = str(world.store.aws.dynamodb.client.scan(TableName=world.store.names.state))
     issued = [*qiqiao.issued, *erp.issued]
     assert qiqiao.logins == len(erp.issued) == 1
     assert [token for token in ("old-token", *issued) if token in stored] == []

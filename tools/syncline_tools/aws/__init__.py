@@ -132,7 +132,9 @@ class EmbeddedAws(FakeServer):
         finally:
             backend.tables = current
 
-    def _serve_partly(self, operation: str, body: WireJson, how_many: Callable[[int], int]) -> WireJson:
+    def _serve_partly(
+        self, operation: str, body: WireJson, how_many: Callable[[int], int]
+    ) -> WireJson:
         ((table, asked),) = body["RequestItems"].items()
         writing = isinstance(asked, list)
         items = asked if writing else asked["Keys"]
