@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=../../../schemas/strategy.schema.json
 # Mirrors assembly orders from a REST API, each split into its product and its materials.
 type: QUERY_ONLY
-enabled: false  # the schedule passes it over; `syncline pull assemblies` still runs it
+enabled: false  # the schedule skips it; `syncline pull assemblies` still runs it
 sequence: B
 schedule: "*/30 * * * *"
 source:  # it has no window, so each pull reads the whole list

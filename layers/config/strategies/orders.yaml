@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=../../../schemas/strategy.schema.json
 # Confirmed Qiqiao orders become orders in a REST shop.
 type: SYNC
-enabled: false  # the schedule passes it over; `syncline run orders` still runs it
+enabled: false  # the schedule skips it; `syncline run orders` still runs it
 sequence: B
 depends_on: [customers]
 schedule: "*/5 * * * *"

@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=../../../schemas/strategy.schema.json
 # Wangdiantong outbound orders become audited sales outbound bills in Kingdee.
 type: SYNC
-enabled: false  # the schedule passes it over; `syncline run outbound` still runs it
+enabled: false  # the schedule skips it; `syncline run outbound` still runs it
 sequence: B
 schedule: "*/10 * * * *"
 source:

@@ -1,4 +1,4 @@
-"""A fake of Kingdee Cloud's WebAPI: login, sessions, queries and the life of a document."""
+"""A fake of Kingdee Cloud's WebAPI: login, sessions, queries and operations on documents."""
 
 import itertools
 import random
@@ -24,7 +24,7 @@ CRASH = "response_error: 未将对象引用设置到对象的实例".encode()
 
 
 def refusal(code: int, message: str, *, of_query: bool = False) -> Json:
-    """A body for `fail(body=…)`, as is `CRASH`. 13 is a locked document, and 14 the call limit."""
+    """Build an error reply for `fail(body=…)`. 13 is a locked document, and 14 the call limit."""
     body = _result([], [(0, Rejected(code, message))])
     return [[body]] if of_query else body
 
@@ -67,7 +67,7 @@ class FakeKingdee(FakeServer):
         return [call.path.split(".")[-3] for call in self.calls_to(path=".common.kdsvc")]
 
     def form(self, name: str) -> Form:
-        """The form of this name, made empty if it is new."""
+        """Return the form with this name, and create it if it is new."""
         with self.lock:
             new = Form(name, self.clock, self.lock, self.switches, self._serials)
             return self._forms.setdefault(name.lower(), new)

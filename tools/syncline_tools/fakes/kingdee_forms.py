@@ -119,7 +119,7 @@ class Form:
             return own_id
 
     def edit(self, own_id: int, model: JsonObject) -> None:
-        """Lines that are given replace the old ones."""
+        """Change a document's fields. Lines that are given replace the old ones."""
         with self.lock:
             document = self.by_id[own_id]
             document["FModifyDate"] = self._now()
@@ -218,7 +218,7 @@ class Form:
         )
 
     def _applied_in_order(self, model: JsonObject, verify: bool) -> JsonObject:
-        """A material or a finance block resets the prices that were set before it."""
+        """Apply a Model's keys in order. A material or a finance block resets earlier prices."""
         applied: JsonObject = {}
         for key, value in model.items():
             if key.lower() == "fmaterialid":

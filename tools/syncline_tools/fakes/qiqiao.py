@@ -70,7 +70,7 @@ class FakeQiqiao(FakeServer):
         return self.calls_to(path="/open/")
 
     def form(self, form_id: str) -> Form:
-        """The form with this id, made empty if it is new."""
+        """Return the form with this id, and create it if it is new."""
         with self.lock:
             return self._application.forms.setdefault(form_id, Form(form_id, self._application))
 
@@ -176,14 +176,14 @@ class FakeQiqiao(FakeServer):
                 ahead = 1 if self.switches.batch_needs_next_version else None
                 return [self._update(form, body, ahead) for body in request.json]
             case ["POST", _, "batch_delete"]:
-                doomed = request.json
+                to_delete = request.json
             case ["DELETE", _, record_id]:
-                doomed = [record_id]
+                to_delete = [record_id]
             case ["DELETE", parent_id, key, _]:
-                doomed = [child.id for child in _children(form, key, parent_id)]
+                to_delete = [child.id for child in _children(form, key, parent_id)]
             case _:
                 raise Rejected(-1, "系统繁忙，请稍后再试")
-        for record_id in doomed:
+        for record_id in to_delete:
             form.delete(_existing(form, record_id).id)
         return None
 
@@ -201,7 +201,7 @@ class FakeQiqiao(FakeServer):
         return self._update(form, body, ahead=0 if "version" in body else None)
 
     def _update(self, form: Form, body: JsonObject, ahead: int | None) -> Json:
-        """`ahead` is how far past the current version the body's must be; None accepts any."""
+        """Update a record. Its version must be `ahead` above the current one, unless None."""
         record = _existing(form, body["id"])
         checked = self.switches.stale_version == "fails"
         if checked and ahead is not None and body.get("version") != record.version + ahead:

@@ -15,7 +15,7 @@ _IDS = {"19": "7{:018d}", "18": "6{:017d}", "hex": "a{:031x}"}
 
 @dataclass(slots=True)
 class Switches:
-    """Where installs differ, or nobody knows. The defaults are the best-supported behaviour."""
+    """Behaviour that differs between installs, or is not known. Defaults are the likeliest."""
 
     prefix: str = "/plus/cgi-bin"
     needs_browser: bool = False  # the gateway answers other clients with an HTML 403
@@ -72,7 +72,7 @@ class Record:
 
 @dataclass
 class Application:
-    """What all forms share."""
+    """The clock, lock and switches that all forms share."""
 
     clock: Clock
     lock: threading.RLock
@@ -94,7 +94,7 @@ class Form:
 
     @property
     def records(self) -> dict[str, Record]:
-        """What the API shows now, by id."""
+        """The records that the API shows now, by id."""
         with self._application.lock:
             while self._late and self._late[0][0] <= self._application.clock.now():
                 _, record_id, record = heapq.heappop(self._late)
@@ -103,7 +103,7 @@ class Form:
             return self._records
 
     def variables(self) -> dict[str, JsonObject]:
-        """Each record's fields by its id, to compare with a mirror."""
+        """Return each record's fields by its id, to compare with a mirror."""
         with self._application.lock:
             return {record.id: record.variables for record in self.records.values()}
 
@@ -117,13 +117,13 @@ class Form:
         id: str | None = None,
         appears_after: float = 0,
     ) -> str:
-        """Gives the id. `appears_after` is a late commit: stamped now, visible only later."""
+        """Add a record and return its id. With `appears_after`, it becomes visible only later."""
         application = self._application
         with application.lock:
             serial, styles = next(application.serials), application.switches.id_styles
             record_id = id or _IDS[styles[serial % len(styles)]].format(serial)
-            born = self._stamp(at if created is None else created)
-            record = Record(record_id, dict(variables), labels or {}, born, self._stamp(at))
+            created_ms = self._stamp(at if created is None else created)
+            record = Record(record_id, dict(variables), labels or {}, created_ms, self._stamp(at))
             if appears_after:
                 due = application.clock.now() + appears_after
                 heapq.heappush(self._late, (due, record_id, record))
@@ -154,7 +154,7 @@ class Form:
             self._changed(self.records.pop(record_id))
 
     def view(self, key: object, select: Callable[[list[Record]], list[Record]]) -> list[Record]:
-        """A selection, kept until the form changes, so that paging a large form stays quick."""
+        """Return a selection of records, cached until the form changes so that paging is quick."""
         records = self.records
         if key not in self._views:
             if len(self._views) > 64:

@@ -32,7 +32,7 @@ def page_of(
     switches: Switches,
     chance: random.Random,
 ) -> JsonObject:
-    """The `data` of a list reply. `filters` is None for GET, and the body for `/query`."""
+    """Build the `data` of a list reply. `filters` is None for GET, and the body for `/query`."""
     number, asked_size = int(query.get("page", 1)), int(query.get("pageSize", 10))
     if asked_size > switches.page_cap and switches.refuse_large_pages:
         raise Rejected(400001, "pageSize超出限制")
