@@ -12,7 +12,7 @@ from syncline_tools.cli.program import run
 from syncline_tools.fakes.server import Response
 from syncline_tools.stack import LocalStack
 from syncline_tools.stack.template import parse_template
-from tests.stack.deployed_stack import ShopFloor
+from tests.stack.deployed_stack import DeployedProject
 from tests.support.world import CHECKOUT
 
 LAYERS = {
@@ -75,8 +75,13 @@ class UpdatableStack(LocalStack):
 class Workspace:
     """The user's copy of the project, beside the deployed one."""
 
-    def __init__(self, floor, draft, capsys):
-        self.floor, self.stack, self.draft, self._capsys = floor, floor.stack, draft, capsys
+    def __init__(self, project_stack, draft, capsys):
+        self.project_stack, self.stack, self.draft, self._capsys = (
+            project_stack,
+            project_stack.stack,
+            draft,
+            capsys,
+        )
 
     def edit(self, name, old, new):
         path = self.draft / name
@@ -87,7 +92,9 @@ class Workspace:
         return self.run("ship", *words, stack=stack)
 
     def run(self, *words, stack="syncline"):
-        status = run(["--stack", stack, "--project", str(self.draft), *words], self.floor.clock)
+        status = run(
+            ["--stack", stack, "--project", str(self.draft), *words], self.project_stack.clock
+        )
         return status, "".join(self._capsys.readouterr())
 
 
@@ -99,16 +106,16 @@ def workspace(tmp_path, monkeypatch, capsys):
     # A copy stands for the installed release, so that a test can make it another.
     installed = shutil.copytree(draft / "layers/core/syncline", draft / "installed")
     monkeypatch.setattr("syncline.__file__", str(installed / "__init__.py"))
-    with ShopFloor(tmp_path / "deployed", UpdatableStack) as floor:
-        floor.stack.deploy(draft)
-        monkeypatch.setenv("AWS_ENDPOINT_URL", floor.stack.url)
-        yield Workspace(floor, draft, capsys)
+    with DeployedProject(tmp_path / "deployed", UpdatableStack) as project_stack:
+        project_stack.stack.deploy(draft)
+        monkeypatch.setenv("AWS_ENDPOINT_URL", project_stack.stack.url)
+        yield Workspace(project_stack, draft, capsys)
 
 
 def test_a_changed_hook_changes_one_line_of_the_template_and_can_be_taken_back(workspace):
     before, deployed = (
         workspace.stack.text.splitlines(),
-        workspace.floor.root / "hooks/paid_total.py",
+        workspace.project_stack.root / "hooks/paid_total.py",
     )
     assert workspace.ship() == (0, "syncline has these files already.\n")
     workspace.edit("hooks/paid_total.py", '["paid"]', '["total"]')
@@ -149,7 +156,7 @@ def test_what_fails_only_in_the_stack_is_taken_back(workspace):
     status, said = workspace.ship()
     assert (status, workspace.stack.text) == (1, before), said
     assert "secret.NEW_SECRET" in said
-    checked = workspace.floor.ops("check")
+    checked = workspace.project_stack.ops("check")
     assert checked["exit_status"] == 0, checked["message"]
 
 

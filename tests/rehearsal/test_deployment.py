@@ -11,7 +11,7 @@ import pytest
 from syncline_tools.aws import CREDENTIALS
 from syncline_tools.starter import write_project
 from tests.stack.cold_start import cold_start
-from tests.stack.deployed_stack import ShopFloor, sample
+from tests.stack.deployed_stack import DeployedProject, sample
 
 TOOLS = Path(os.environ["SAM_VENV"]).absolute() / "bin"
 PYTHON = Path(os.environ["PYTHON313"]).absolute()
@@ -84,15 +84,15 @@ def test_the_layers_hold_what_is_pinned_and_fit(project, build):
 
 def test_each_handler_works_from_its_artefacts_alone(build, tmp_path):
     def call(function, event):
-        spec, opt = floor.stack.template.functions[function], tmp_path / f"opt-{function}"
+        spec, opt = deployed.stack.template.functions[function], tmp_path / f"opt-{function}"
         for layer in [] if opt.exists() else spec["Layers"]:
             shutil.copytree(build / layer["Ref"], opt, dirs_exist_ok=True, copy_function=os.link)
         folders = [build / f"{function.capitalize()}Function", opt / "python"]
-        return cold_start(BARE_PYTHON, floor.stack, function, folders, event)[0]
+        return cold_start(BARE_PYTHON, deployed.stack, function, folders, event)[0]
 
-    with ShopFloor(tmp_path) as floor:
-        systems = floor.systems
-        systems.add_order(floor.customers[0])
+    with DeployedProject(tmp_path) as deployed:
+        systems = deployed.systems
+        systems.add_order(deployed.customers[0])
         for stage in ("pull", "reconcile", "generate", "deliver"):
             assert call(stage, sample("tick"))["stage"] == stage
         assert call("pull", sample("pull"))["created"] == 3
@@ -105,7 +105,7 @@ def test_each_handler_works_from_its_artefacts_alone(build, tmp_path):
         assert call("ops", sample("tick")) == {"concerns": []}
         page = call("api", sample("api-records"))
         assert page["statusCode"] == 200
-        assert floor.customers[0] in page["body"]
+        assert deployed.customers[0] in page["body"]
 
 
 def test_every_module_that_a_function_may_import_has_its_libraries(build):

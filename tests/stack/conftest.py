@@ -1,9 +1,9 @@
 import pytest
 
-from tests.stack.deployed_stack import ShopFloor
+from tests.stack.deployed_stack import DeployedProject
 
 
 @pytest.fixture
-def floor(tmp_path):
-    with ShopFloor(tmp_path) as made:
+def deployed(tmp_path):
+    with DeployedProject(tmp_path) as made:
         yield made

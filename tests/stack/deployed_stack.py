@@ -14,7 +14,7 @@ def sample(name):
     return json.loads((CHECKOUT / f"events/{name}.json").read_text("utf-8"))
 
 
-class ShopFloor(ExitStack):
+class DeployedProject(ExitStack):
     """It starts with three customers, and `customers` is due at the first tick."""
 
     def __init__(self, root, stack=LocalStack, **options):

@@ -6,28 +6,28 @@ from tests.stack.deployed_stack import sample
 from tests.support.world import CHECKOUT
 
 
-def from_the_checkout(floor, function, event):
+def from_the_checkout(deployed, function, event):
     folders = [CHECKOUT / "functions" / function, CHECKOUT / "layers/core"]
-    folders += [floor.root / "layers/config", floor.root / "hooks"]
-    return cold_start([sys.executable, "-I"], floor.stack, function, folders, event)
+    folders += [deployed.root / "layers/config", deployed.root / "hooks"]
+    return cold_start([sys.executable, "-I"], deployed.stack, function, folders, event)
 
 
-def test_a_tick_imports_nothing_heavy(floor):
-    floor.enable("orders")
-    reply, modules = from_the_checkout(floor, "deliver", sample("tick"))
+def test_a_tick_imports_nothing_heavy(deployed):
+    deployed.enable("orders")
+    reply, modules = from_the_checkout(deployed, "deliver", sample("tick"))
     assert reply["started"] == []
     assert not modules & {"pydantic", "jinja2", "requests", "boto3", "syncline.app"}
 
 
-def test_the_read_api_imports_nothing_heavy(floor):
-    reply, modules = from_the_checkout(floor, "api", sample("api-records"))
+def test_the_read_api_imports_nothing_heavy(deployed):
+    reply, modules = from_the_checkout(deployed, "api", sample("api-records"))
     assert reply["statusCode"] == 200
     assert not modules & {"pydantic", "jinja2", "requests", "boto3", "syncline.hooks"}
 
 
-def test_a_function_finds_layers_that_were_not_built(floor):
-    floor.systems.add_assembly()
-    reply, _ = from_the_checkout(floor, "pull", {"strategy": "assemblies"})  # It has a hook.
+def test_a_function_finds_layers_that_were_not_built(deployed):
+    deployed.systems.add_assembly()
+    reply, _ = from_the_checkout(deployed, "pull", {"strategy": "assemblies"})  # It has a hook.
     assert (reply["outcome"], reply["created"]) == ("done", 1)
 
 

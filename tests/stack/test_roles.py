@@ -1,4 +1,4 @@
-"""Every call that a function makes in one long story, held against its role both ways."""
+"""Every call that a function makes in one long scenario, compared with what its role allows."""
 
 from collections import defaultdict
 from fnmatch import fnmatchcase
@@ -9,7 +9,7 @@ import pytest
 from syncline.commands.catalog import COMMANDS
 from syncline_tools.aws import operation_of, service_of
 from syncline_tools.stack import caller_of
-from tests.stack.deployed_stack import ShopFloor, sample
+from tests.stack.deployed_stack import DeployedProject, sample
 
 FUNCTIONS = ("pull", "reconcile", "generate", "deliver", "ops", "api")
 # Lambda itself makes these calls, under the function's role.
@@ -42,58 +42,58 @@ target:
 """
 
 
-def set_up(floor):
+def set_up(deployed):
     for name, point, record in [
         ("AtSource", "AfterSourceInvoke", "'1'"),
         ("AtBuild", "AfterTargetGenerate", "self.ids[0]"),
     ]:
-        floor.write(f"hooks/{name}.py", BUSY_HOOKS.format(name=name, point=point, record=record))
-    floor.edit("orders", "[PaidTotal]", "[PaidTotal, AtBuild]\n  AfterSourceInvoke: [AtSource]")
-    floor.write("layers/config/strategies/statements.yaml", GATHERED)
-    floor.enable("orders")
-    floor.enable("outbound")
+        deployed.write(f"hooks/{name}.py", BUSY_HOOKS.format(name=name, point=point, record=record))
+    deployed.edit("orders", "[PaidTotal]", "[PaidTotal, AtBuild]\n  AfterSourceInvoke: [AtSource]")
+    deployed.write("layers/config/strategies/statements.yaml", GATHERED)
+    deployed.enable("orders")
+    deployed.enable("outbound")
 
 
-def scheduled_life(floor):
-    systems = floor.systems
-    orders = [systems.add_order(customer) for customer in floor.customers * 2]
+def scheduled_runs(deployed):
+    systems = deployed.systems
+    orders = [systems.add_order(customer) for customer in deployed.customers * 2]
     bill = systems.wms.ship(receiver_name="门店")
     systems.shop.fail("POST", status=502, after=True)
-    floor.tick(minutes=10)
+    deployed.tick(minutes=10)
     systems.orders.edit(orders[0], {"备注": "加急"})
     systems.orders.delete(orders[1])
     systems.orders.delete(orders[2])
-    systems.customers.edit(floor.customers[0], {"客户名称": "新店"})
+    systems.customers.edit(deployed.customers[0], {"客户名称": "新店"})
     systems.add_order("nobody")
     systems.wms.renumber(bill)
     for minutes in (10, 65):
-        floor.tick(minutes)
-    floor.clock.advance(3600)
-    floor.stack.invoke("pull", sample("pull"))
+        deployed.tick(minutes)
+    deployed.clock.advance(3600)
+    deployed.stack.invoke("pull", sample("pull"))
     for stage in ("reconcile", "generate", "deliver"):
-        floor.systems.add_order(floor.customers[0], at=floor.clock.now() - 5)
-        floor.stack.invoke(stage, sample("tick"))
-        floor.stack.invoke("pull", {"strategy": "orders"})
-    floor.stack.drain()
+        deployed.systems.add_order(deployed.customers[0], at=deployed.clock.now() - 5)
+        deployed.stack.invoke(stage, sample("tick"))
+        deployed.stack.invoke("pull", {"strategy": "orders"})
+    deployed.stack.drain()
 
 
-def long_reads(floor):
+def long_reads(deployed):
     """Each meets its deadline, and goes on from its saved place."""
-    floor.edit("customers", "  id: id", "  id: id\n  page_size: 1")
-    floor.systems.qiqiao.before_request = lambda _: floor.clock.advance(300)
+    deployed.edit("customers", "  id: id", "  id: id\n  page_size: 1")
+    deployed.systems.qiqiao.before_request = lambda _: deployed.clock.advance(300)
     for function, event in [("pull", "pull"), ("reconcile", "reconcile"), ("ops", "ops-backfill")]:
         for ago in range(4):
-            floor.systems.add_customer(at=floor.clock.now() - ago)
-        floor.clock.advance(600)
+            deployed.systems.add_customer(at=deployed.clock.now() - ago)
+        deployed.clock.advance(600)
         for _ in range(2):
-            floor.stack.invoke(function, sample(event))
-    floor.systems.qiqiao.before_request = None
-    assert floor.stack.invoke("reconcile", sample("reconcile"))["outcome"] == "done"
+            deployed.stack.invoke(function, sample(event))
+    deployed.systems.qiqiao.before_request = None
+    assert deployed.stack.invoke("reconcile", sample("reconcile"))["outcome"] == "done"
 
 
-def operators(floor):
-    floor.stack.check_health()
-    order = floor.systems.add_order(floor.customers[2])
+def operators(deployed):
+    deployed.stack.check_health()
+    order = deployed.systems.add_order(deployed.customers[2])
     arguments = {
         "check": {"strategy": None},
         "files": {"strategy": None},
@@ -105,16 +105,16 @@ def operators(floor):
     for command in COMMANDS:
         event = {"command": command, "strategy": "orders"} | arguments.get(command, {})
         if command == "rebind":
-            floor.edit("orders", "env.ORDER_FORM_ID", "env.ORDER_LINE_FORM_ID")
-        floor.clock.advance(1)
-        floor.stack.invoke("ops", {key: value for key, value in event.items() if value})
+            deployed.edit("orders", "env.ORDER_FORM_ID", "env.ORDER_LINE_FORM_ID")
+        deployed.clock.advance(1)
+        deployed.stack.invoke("ops", {key: value for key, value in event.items() if value})
 
 
-def consumers(floor):
-    names = {"strategy": "customers", "id": floor.customers[0]}
+def consumers(deployed):
+    names = {"strategy": "customers", "id": deployed.customers[0]}
     for route in ("records", "records/{id}", "changes"):
         event = {"routeKey": f"GET /strategies/{{strategy}}/{route}", "pathParameters": names}
-        assert floor.stack.invoke("api", event)["statusCode"] == 200
+        assert deployed.stack.invoke("api", event)["statusCode"] == 200
 
 
 def needs_of(call, template):
@@ -167,21 +167,21 @@ def is_folder(resource):
 
 
 @pytest.fixture(scope="module")
-def story(tmp_path_factory):
+def recorded_calls(tmp_path_factory):
     # Every body goes to the bucket, as it would if it were huge.
     limits = patch.multiple("syncline.store.codec", _PLAIN_BYTES=0, _INLINE_BYTES=0)
-    with limits, ShopFloor(tmp_path_factory.mktemp("roles")) as floor:
-        for chapter in (set_up, scheduled_life, long_reads, consumers, operators):
-            chapter(floor)
+    with limits, DeployedProject(tmp_path_factory.mktemp("roles")) as deployed:
+        for step in (set_up, scheduled_runs, long_reads, consumers, operators):
+            step(deployed)
     needs = defaultdict(set)
-    for call in floor.stack.calls:
+    for call in deployed.stack.calls:
         if function := caller_of(call):
-            needs[function].add(needs_of(call, floor.stack.template))
-    return floor.stack.template, needs
+            needs[function].add(needs_of(call, deployed.stack.template))
+    return deployed.stack.template, needs
 
 
-def test_each_role_allows_every_call_of_its_function_and_nothing_else(story):
-    template, needs = story
+def test_each_role_allows_every_call_of_its_function_and_nothing_else(recorded_calls):
+    template, needs = recorded_calls
     faults = {name: faults_of(statements_of(template, name), needs[name]) for name in FUNCTIONS}
     assert faults == {name: {"denied": [], "unneeded": []} for name in template.functions}
 
