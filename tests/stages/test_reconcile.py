@@ -4,6 +4,7 @@ import pytest
 
 from syncline.commands.health import concerns
 from syncline.config.timetable import read_timetable
+from syncline.connectors.http.source import HttpSource
 from syncline.stages.scheduler import Scheduler
 from syncline.store.mirror import Mirror
 from syncline_tools.fakes.qiqiao import BUSY, THROTTLED
@@ -301,3 +302,26 @@ def test_a_kingdee_bill_that_leaves_the_filter_counts_as_deleted(world):
     states = {number: job.state for number, job in world.jobs("orders").items()}
     assert states == {"delivered": "orphaned", "kept": "done", "waiting": "skipped"}
     assert sorted(order["no"] for order in world.shop.documents()) == ["delivered", "kept"]
+
+
+def test_a_pull_leaves_a_mass_delete_by_a_narrowed_where_to_the_guard(world, customers):
+    ids = [customers.add({"name": f"门店{n}"}) for n in range(20)]
+    world.stage("pull", "customers")
+    where = "{{ record.variables.name == '门店1' }}"
+    world.strategy("customers", strategies.customers(where=where))
+    customers.edit(ids[0], {"name": "关闭"})
+    for _ in range(2):
+        world.stage("pull", "customers")
+    assert list(world.mirror("customers", deleted=True)) == [ids[0]]
+    assert [concern.kind for concern in concerns(world.runtime())] == ["held"]
+    world.stage("reconcile", "customers", force=True)
+    assert list(mirrored(world)) == [ids[1]]
+    assert concerns(world.runtime()) == []
+
+
+def test_an_archived_row_with_no_check_by_id_stays(world, goods, monkeypatch):
+    _, ids = goods
+    monkeypatch.setattr(HttpSource, "archives", True)
+    world.shop.delete("goods", ids[0])
+    assert world.stage("reconcile", "goods").outcome == "done"
+    assert sorted(world.mirror("goods")) == ids

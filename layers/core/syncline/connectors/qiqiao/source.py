@@ -40,6 +40,8 @@ class QiqiaoSource(Source):
         sample = at_sample.render(spec.request)
         _check_bounds(sample)
         self._fixed_filters = _fixed_filters(filters, at_sample)
+        if self._fixed_filters:  # Only then is the check before each send worth its call.
+            self.is_cancelled = self._has_left_filters
 
         self.page_size = spec.page_size or whole_number(sample.get("pageSize")) or self.page_size
         self._sub_forms = {
@@ -94,6 +96,9 @@ class QiqiaoSource(Source):
     @property
     def _queries(self) -> bool:
         return self._route.method == "POST"
+
+    def _has_left_filters(self, record_id: str, data: Json) -> bool:
+        return not self._form.lists(record_id, self._fixed_filters)
 
     def _add_children(self, rows: list[Json], rows_left: int) -> None:
         parents = {name: row for row in rows if (name := id_of(row)) is not None}

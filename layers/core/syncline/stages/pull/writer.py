@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import TypeAlias
 
 from syncline.base.exactjson import JsonObject
+from syncline.domain.guards import too_many_deletes
 from syncline.domain.progress import Control, ReadState
 from syncline.domain.records import Record, RecordMeta
 from syncline.stages.pull.id_hashes import mark
@@ -60,6 +61,7 @@ class Writer:
     ) -> None:
         self.lease = lease
         self.has_written = False
+        self._excluded_count = 0  # unchanged records that `where` no longer lets in
         self._context, self._state, self._mirror = context, lease.state, mirror
         self._id_path, self._binding = id_path, binding
 
@@ -85,6 +87,7 @@ class Writer:
         for at in range(0, len(records), BATCH_SIZE):
             batch, stored = self._with_stored_heads(records[at : at + BATCH_SIZE])
             changed: dict[str, Record] = {}
+            batch = batch if withhold else self._guard_where(batch, stored)
             for record in batch:
                 new = record.head
                 earlier = changed.get(new.id)  # Two pages may show one record.
@@ -127,6 +130,27 @@ class Writer:
     def bind(self) -> None:
         """Note which source the mirror belongs to, if that is not noted yet."""
         self._state.source = self._state.source or self._binding()
+
+    def _guard_where(
+        self, records: Sequence[Record], stored: Mapping[str, RecordMeta]
+    ) -> Sequence[Record]:
+        """Leave a mass delete to the reconcile, if a change of `where` is its only cause."""
+        excluded = {
+            new.id
+            for new in (record.head for record in records if record.head.deleted)
+            if (old := stored.get(new.id)) and not old.deleted and old.digest == new.digest
+        }
+        if not excluded:
+            return records
+        state, name = self._state, self._context.strategy.name
+        mirrored = state.records + self._excluded_count
+        self._excluded_count += len(excluded)
+        if not state.held and too_many_deletes(self._excluded_count, mirrored):
+            state.held = (
+                f"`source.where` now leaves out so many records of {name} that the pull keeps "
+                f"them. If that is right, run `syncline reconcile {name} --force`."
+            )
+        return [r for r in records if r.head.id not in excluded] if state.held else records
 
     def _with_stored_heads(
         self, records: Sequence[Record]
