@@ -28,7 +28,8 @@ def test_the_plainest_strategy_comes_out_ready_to_run(world, syncline, imported)
 
 def test_something_to_supply_is_listed_with_status_0(syncline, imported):
     ran = imported(outbound_query(), kingdee_save())
-    assert (ran.status, "to supply: source.json $: source.start" in ran.out) == (0, True)
+    assert ran.status == 0
+    assert "to supply: source.json $: source.start" in ran.out
     assert "supply what is listed" in ran.out
     assert syncline("check").status == 2
 
@@ -40,6 +41,7 @@ def test_markers_give_status_1_and_check_lists_all_that_is_left_once(syncline, i
     assert (ran.status, untranslated) == (1, ["$.request[1].value", "$.diffMode"])
     checked = syncline("check")
     start, value, key = checked.err.splitlines()
-    assert (checked.status, "source.start: SYNC needs start" in start) == (2, True)
+    assert checked.status == 2
+    assert "source.start: SYNC needs start" in start
     assert "target.request.FNote: UNTRANSLATED: $.request[1].value: what the filter" in value
     assert key.split(" ", 1)[1].startswith("target.UNTRANSLATED: $.diffMode: the key is not in")

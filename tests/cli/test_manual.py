@@ -20,7 +20,7 @@ def examples(page, language):
 
 @pytest.fixture
 def delivered(tmp_path):
-    """Writes files over the shipped project's, runs `orders`, and gives SO-1041's story."""
+    """Writes files over the shipped project's, runs `orders`, and gives SO-1041's trace."""
     copy_edited(shipped_project(), tmp_path)
 
     def run(files):
@@ -31,8 +31,8 @@ def delivered(tmp_path):
             for strategy in ("customers", "orders"):
                 reply = ops("ops", {"command": "run", "strategy": strategy})
                 assert reply["exit_status"] == 0, reply["message"]
-            story = ops("ops", {"command": "trace", "number": "SO-1041"})["rows"]
-        return {row["step"]: row for row in story}
+            trace = ops("ops", {"command": "trace", "number": "SO-1041"})["rows"]
+        return {row["step"]: row for row in trace}
 
     return run
 
@@ -43,27 +43,27 @@ def shipped_orders():
 
 @pytest.mark.parametrize("page", ["README.md", "README.zh-CN.md"])
 def test_the_first_strategy_delivers(delivered, page):
-    story = delivered({ORDERS: examples(page, "yaml")[0]})
-    assert story["create"]["request"].keys() == {"no", "customer"}
-    assert story["record"]["notes"] == {"resultId": story["job"]["receipt"]}
+    trace = delivered({ORDERS: examples(page, "yaml")[0]})
+    assert trace["create"]["request"].keys() == {"no", "customer"}
+    assert trace["record"]["notes"] == {"resultId": trace["job"]["receipt"]}
 
 
 def test_the_hooks_run(delivered):
     channel, tell, _ = examples("docs/hooks.md", "python")
     mounted = examples("docs/hooks.md", "yaml")[0] + "  AfterTargetInvoke: [TellWarehouse]\n"
     strategy = shipped_orders().partition("\nhooks:")[0] + "\n" + mounted
-    story = delivered(
+    trace = delivered(
         {"hooks/add_channel.py": channel, "hooks/tell_warehouse.py": tell, ORDERS: strategy}
     )
-    assert story["create"]["request"]["channel"] == "网店"
-    assert story["invoke"]["request"] == {"order": story["job"]["receipt"]}
+    assert trace["create"]["request"]["channel"] == "网店"
+    assert trace["invoke"]["request"] == {"order": trace["job"]["receipt"]}
 
 
 def test_the_list_template_fits_the_shipped_orders(delivered):
     lines = textwrap.indent(examples("docs/templates.md", "yaml")[0], "    ")
     strategy = re.sub(r"    lines:\n(      .*\n)+", lambda _: lines, shipped_orders())
-    story = delivered({ORDERS: strategy.partition("\nhooks:")[0]})
-    assert story["create"]["request"]["lines"] == [
+    trace = delivered({ORDERS: strategy.partition("\nhooks:")[0]})
+    assert trace["create"]["request"]["lines"] == [
         {"seq": 1, "sku": "BAG-S", "num": 3},
         {"seq": 2, "sku": "TEA-250", "num": 1},
     ]

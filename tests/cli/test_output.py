@@ -55,7 +55,7 @@ def test_json_keeps_every_digit_and_one_line_a_record(world, syncline):
     assert syncline("--local --json export customers").rows[0]["data"]["variables"] == row
 
 
-def test_tables_align_chinese_and_obey_nothing_in_the_data(world, syncline):
+def test_tables_align_chinese_and_escape_markup_and_control_characters(world, syncline):
     load(world, syncline, {"name": "晨光便利店"}, {"name": "[/bold] :smile: \x1b[2J"})
     out = syncline("--local export customers").out
     assert "[/bold] :smile: \\u001b[2J" in out
@@ -104,7 +104,8 @@ def test_ctrl_c_ends_with_a_line_and_frees_the_lease(world, syncline):
     world.strategy("orders", orders({"AfterTargetGenerate": ["Stop"]}))
     add_orders(world, 1)
     ran = syncline("--local run orders")
-    assert (ran.status, ran.err.startswith("Interrupted")) == (130, True)
+    assert ran.status == 130
+    assert ran.err.startswith("Interrupted")
     assert not world.progress("orders").generate.open
 
 
@@ -114,4 +115,5 @@ def test_what_a_hook_prints_stays_out_of_the_json(world, syncline):
     world.qiqiao.form("customers")
     for line, printed in (("check", "loaded"), ("pull customers", "hello")):
         ran = syncline(f"--local --json {line}")
-        assert (len(ran.rows), printed in ran.err) == (1, True)
+        assert len(ran.rows) == 1
+        assert printed in ran.err

@@ -32,36 +32,42 @@ def test_commands_go_through_the_stack_with_exact_paged_output(world, syncline, 
     exported = [row["data"]["variables"] for row in syncline("--json export customers").rows]
     assert sorted(exported, key=len, reverse=True) == rows
     ran = syncline("pull order")
-    assert (ran.status, "Did you mean orders" in ran.err) == (2, True)
+    assert ran.status == 2
+    assert "Did you mean orders" in ran.err
 
 
 def test_check_of_a_stack_fails_for_a_secret_that_it_lacks(syncline, stack):
     assert syncline("--stack syncline check").status == 0
     stack.set_secrets({"OTHER": "something"})
     ran = syncline("--stack syncline check")
-    assert (ran.status, "secret.Q" in ran.err) == (2, True)
+    assert ran.status == 2
+    assert "secret.Q" in ran.err
 
 
 def test_a_missing_stack_or_credentials_get_one_message(syncline, stack, monkeypatch, tmp_path):
     ran = syncline("--stack nothing status")
-    assert (ran.status, "no stack nothing in us-east-1" in ran.err) == (2, True)
+    assert ran.status == 2
+    assert "no stack nothing in us-east-1" in ran.err
     for name in ("AWS_SHARED_CREDENTIALS_FILE", "AWS_CONFIG_FILE", "BOTO_CONFIG"):
         monkeypatch.setenv(name, str(tmp_path / "absent"))
     monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
     ran = syncline("--stack syncline status")
-    assert (ran.status, "AWS_PROFILE" in ran.err) == (2, True)
+    assert ran.status == 2
+    assert "AWS_PROFILE" in ran.err
 
 
-def test_ship_to_the_sandbox_is_turned_away(syncline, stack):
+def test_ship_to_the_sandbox_is_refused(syncline, stack):
     stack.outputs["Sandbox"] = "true"
     ran = syncline("--stack syncline ship")
-    assert (ran.status, "picks up edits by itself" in ran.err) == (2, True)
+    assert ran.status == 2
+    assert "picks up edits by itself" in ran.err
 
 
 def test_a_stack_that_cannot_be_looked_up_has_run_nothing(syncline, stack, monkeypatch):
     monkeypatch.setattr(stack, "answer", lambda request: Response(400, b"<ErrorResponse/>"))
     ran = syncline("--stack syncline status")
-    assert (ran.status, "Nothing was run" in ran.err) == (1, True), ran
+    assert ran.status == 1, ran
+    assert "Nothing was run" in ran.err
 
 
 def test_a_function_that_fails_is_reported_and_not_called_again(syncline, stack):
@@ -70,11 +76,8 @@ def test_a_function_that_fails_is_reported_and_not_called_again(syncline, stack)
 
     stack.functions["ops"].run = time_out
     ran = syncline("--stack syncline status")
-    assert (ran.status, "timed out" in ran.err, len(stack.calls_to("POST", "/invocations"))) == (
-        1,
-        True,
-        1,
-    )
+    assert (ran.status, len(stack.calls_to("POST", "/invocations"))) == (1, 1)
+    assert "timed out" in ran.err
 
 
 def test_a_function_that_cannot_be_imported_points_to_the_build(syncline, stack):

@@ -26,14 +26,16 @@ def test_wrong_usage_gets_a_message_and_status_2(world, syncline):
     world.strategy("customers", customers())
     for line, words in REFUSED.items():
         ran = syncline(line)
-        assert (ran.status, ran.out, words in ran.err) == (2, "", True), (line, ran)
+        assert (ran.status, ran.out) == (2, ""), (line, ran)
+        assert words in ran.err
 
 
 def test_local_never_falls_through_to_an_account(world, syncline, monkeypatch):
     world.strategy("customers", customers())
     monkeypatch.delenv("AWS_ENDPOINT_URL")
     ran = syncline("--local status")
-    assert (ran.status, "AWS_ENDPOINT_URL" in ran.err) == (2, True)
+    assert ran.status == 2
+    assert "AWS_ENDPOINT_URL" in ran.err
 
 
 def test_local_needs_no_profile_and_refuses_a_wrong_region(world, syncline, monkeypatch):
@@ -43,7 +45,8 @@ def test_local_needs_no_profile_and_refuses_a_wrong_region(world, syncline, monk
     monkeypatch.setenv("AWS_REGION", "cn north")
     for place in ("--local", "--stack syncline"):
         ran = syncline(f"{place} status")
-        assert (ran.status, "AWS_REGION" in ran.err) == (2, True), ran
+        assert ran.status == 2, ran
+        assert "AWS_REGION" in ran.err
 
 
 def test_missing_tables_point_to_setup_which_makes_them_once(world, syncline, monkeypatch):
@@ -51,7 +54,8 @@ def test_missing_tables_point_to_setup_which_makes_them_once(world, syncline, mo
     monkeypatch.setenv("SYNCLINE_STATE_TABLE", "another")
     for command in ("status", "pull customers"):
         ran = syncline(f"--local {command}")
-        assert (ran.status, "--local setup" in ran.err) == (2, True)
+        assert ran.status == 2
+        assert "--local setup" in ran.err
     made = [row["name"] for row in syncline("setup --local --json").rows if row["created"]]
     assert (made, syncline("--local status").status) == (["another"], 0)
 
@@ -70,16 +74,19 @@ def test_check_needs_no_aws_or_secret_and_locates_a_missing_hook(world, syncline
     calls = len(world.aws.calls)
     assert "2026-03-02 10:04" in syncline("check").out
     ran = syncline("--local --json check")
-    assert (ran.status, "NOT_SET" in ran.err, len(world.aws.calls)) == (0, True, calls)
+    assert (ran.status, len(world.aws.calls)) == (0, calls)
+    assert "NOT_SET" in ran.err
     assert "NOT_SET" in syncline("--local pull customers").err
     world.strategy("customers", customers() | {"hooks": {"AfterSourceInvoke": ["Nobody"]}})
     ran = syncline("check")
-    assert (ran.status, "customers.yaml:16: The hook Nobody" in ran.err) == (2, True), ran
+    assert ran.status == 2, ran
+    assert "customers.yaml:16: The hook Nobody" in ran.err
 
 
 def test_init_makes_a_project_that_passes_check(syncline):
     ran = syncline("init fresh")
-    assert (ran.status, ran.out.startswith("Made a project in fresh.")) == (0, True)
+    assert ran.status == 0
+    assert ran.out.startswith("Made a project in fresh.")
     assert syncline("check --project fresh").status == 0
 
 
@@ -96,7 +103,8 @@ def test_a_process_needs_no_credentials_and_a_pull_imports_nothing_heavy(world):
     world.qiqiao.form("customers").add({"name": "晨光"})
     pull = process(world, "--json", "pull", "customers", python=["-X", "importtime"])
     imported = {line.split("|")[-1].strip() for line in pull.communicate()[1].decode().split("\n")}
-    assert (pull.returncode, "requests" in imported) == (0, True)
+    assert pull.returncode == 0
+    assert "requests" in imported
     assert not imported & {"rich", "boto3", "moto", "sqlglot", "aws_lambda_powertools"}
 
     export = process(world, "export", "customers", PYTHONIOENCODING="ascii")

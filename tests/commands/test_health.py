@@ -86,7 +86,7 @@ def test_an_unproved_backfill_is_no_concern_once_a_reconcile_has_read_everything
     assert found(world) == []
 
 
-def test_a_held_delete_guard_names_the_way_on(world):
+def test_a_held_delete_guard_names_the_command(world):
     world.qiqiao.form("customers").delete(mirroring(world))
     world.stage("reconcile", "customers")
     assert found(world) == [("held", "reconcile customers --force")]

@@ -1,4 +1,4 @@
-"""`export --csv`: a file that Excel opens with every value as it was, and none as a formula."""
+"""`export --csv`: writes a file in which Excel changes no value and runs no formula."""
 
 import csv
 import re
@@ -25,7 +25,7 @@ _WHOLE_DIGITS, _ALL_DIGITS = 11, 15  # Excel shows no more in full, and keeps no
 
 
 class Spreadsheet(Output):
-    """The header needs every row, so rows wait in a temporary file."""
+    """Writes CSV. Rows wait in a temporary file, since the header needs all of them."""
 
     def __init__(self, first_columns: Sequence[str]) -> None:
         self._columns: dict[tuple[str, ...], int] = {
@@ -56,7 +56,7 @@ class Spreadsheet(Output):
 
 
 def cell(value: Json) -> str:
-    """An apostrophe in front stops a formula. A tab behind, which does not show, keeps digits."""
+    """Format a value. A leading apostrophe stops a formula, and a trailing tab keeps digits."""
     if value is None:
         return ""
     text = value if isinstance(value, str) else exactjson.dumps(value).decode()
@@ -71,7 +71,7 @@ def cell(value: Json) -> str:
 
 
 def _flattened(tree: JsonObject, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Json]]:
-    """A list stays in one cell, as JSON."""
+    """Yield each value with its path. A list stays in one cell, as JSON."""
     for key, value in tree.items():
         if isinstance(value, dict):
             yield from _flattened(value, (*path, key))

@@ -24,7 +24,7 @@ _RUNS_SHOWN = 3
 def check_project(
     project: Project, hooks: HookLibrary, now: float, secrets: Mapping[str, str] | None = None
 ) -> Result[CheckRow]:
-    """Raises one `ConfigError` for all hooks. Secrets that are not set are only listed."""
+    """Import every hook, and raise one `ConfigError` for all that fail. List unset secrets."""
     report = Report()
     for strategy in project.strategies.values():
         for point, names in strategy.hooks.items():
@@ -43,7 +43,7 @@ def check_project(
 
 
 def check_deployment(call: "Call") -> Result[CheckRow]:
-    """In a stack, a connection that the schedule will use must have its secrets."""
+    """Check the project, and that each connection of an enabled strategy has its secrets."""
     runtime, project, report = call.runtime, call.runtime.project, Report()
     result = check_project(project, runtime.hooks, runtime.clock.now(), runtime.secrets)
     if not runtime.is_scheduled:

@@ -1,4 +1,4 @@
-"""Steering a strategy: its watermark, its pause, its leases and its binding; and its past runs."""
+"""The commands that control a strategy (watermark, pause, unlock, rebind, rename), and `runs`."""
 
 from typing import cast
 
@@ -23,12 +23,12 @@ def watermark(call: Call, time: str | None) -> Result[WatermarkRow]:
     if wanted is None:
         return Result([row])
     if feeder != run.name:
-        raise UsageError(f"{run.name} is fed by the mirror of {feeder}. Set that one's watermark.")
+        raise UsageError(f"{run.name} is fed by the mirror of {feeder}. Set its watermark.")
     # A pull by hand reads to the end of the second in which it was asked for.
     if wanted > run.clock.now() + 1:
         raise UsageError(
-            f"{format_time(wanted, zone)} ({zone}) is in the future, so pulls would pass over "
-            "everything until then. Give a time that is past."
+            f"{format_time(wanted, zone)} ({zone}) is in the future, so pulls would skip "
+            "every change until then. Give a time in the past."
         )
     run.check_bindings(progress)
     set_watermark(run, wanted)
@@ -47,20 +47,20 @@ def pause(call: Call) -> Result[PauseRow]:
     run.store.states.control(run.name, stop)
     return Result(
         [{"strategy": run.name, "paused": True}],
-        f"{run.name} starts no run until `syncline resume {run.name}`. One under way finishes.",
+        f"{run.name} is paused until `syncline resume {run.name}`. A run in progress will finish.",
     )
 
 
 def resume(call: Call) -> Result[PauseRow]:
     run = call.run
 
-    def go_on(control: Control) -> None:
+    def restart(control: Control) -> None:
         if control.paused:
             control.paused, control.halted = None, False
             control.scheduled_since = int(run.clock.now())
 
-    run.store.states.control(run.name, go_on)
-    disabled = f"{run.name} has `enabled: false`, so the schedule still leaves it out."
+    run.store.states.control(run.name, restart)
+    disabled = f"{run.name} has `enabled: false`, so the schedule still does not run it."
     return Result(
         [{"strategy": run.name, "paused": False}], None if run.strategy.enabled else disabled
     )

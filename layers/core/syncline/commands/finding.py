@@ -1,4 +1,4 @@
-"""From what a person types, a number or an id, to a strategy's records and jobs."""
+"""Finds a strategy's records by the number or id that a person types."""
 
 from syncline.base.exactjson import as_key, get_path
 from syncline.domain.records import Record
@@ -12,7 +12,7 @@ def indexed_records(run: Run, typed: str) -> list[str]:
 
 
 def unindexed_path(run: Run) -> str | None:
-    """Where a document's number is, if only a walk through the mirror can find it."""
+    """The path of a document's number, if it has no index and the whole mirror must be read."""
     spec = run.strategy.source
     # With one path in `by`, the number is the job's id.
     path = spec.gather.by[0] if spec.gather and len(spec.gather.by) > 1 else None

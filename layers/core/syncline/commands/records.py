@@ -1,4 +1,4 @@
-"""Reading the mirror: `export` and `changes`."""
+"""`export` and `changes`, which list the mirror's records and its change feed."""
 
 from collections.abc import Iterable, Iterator
 
@@ -56,7 +56,7 @@ def _set_aside(call: Call) -> Result[SetAsideRow]:
 
 
 def _batches(records: Iterable[Record]) -> Iterator[list[Record]]:
-    """Enough for one read of their notes, and never many huge ones."""
+    """Group records so that their notes take one read, and few large records are in memory."""
     batch, size = [], 0
     for record in records:
         batch.append(record)

@@ -1,4 +1,4 @@
-"""One look at one strategy. Each part is read only if it is asked for, and then once."""
+"""The stored state of one strategy, for `status` and the health check. Parts are read lazily."""
 
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
@@ -42,7 +42,7 @@ class StrategySnapshot:
         return self.runtime.store.tasks(self.name).counts()
 
     def runs(self, strategy: str) -> list[JsonObject]:
-        """Newest first."""
+        """The latest run summaries, newest first."""
         if strategy not in self._runs:
             self._runs[strategy] = self.runtime.store.states.runs(strategy, _RUNS_READ)
         return self._runs[strategy]

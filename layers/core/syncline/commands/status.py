@@ -1,4 +1,4 @@
-"""`status`: how each strategy is doing, and the command that comes next."""
+"""`status`: shows how each strategy is doing, and the next command to run."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -16,8 +16,8 @@ from syncline.jobs.model import ACTIVE, CLOSED, State
 
 
 def status(call: Call, name: str | None) -> Result[StatusRow]:
-    everyone = list(call.runtime.project.strategies.values())
-    chosen = [call.strategy] if name else everyone
+    strategies = list(call.runtime.project.strategies.values())
+    chosen = [call.strategy] if name else strategies
 
     def steps(done: int | None) -> Iterator[Step[StatusRow]]:
         for at in range(done or 0, len(chosen)):
@@ -29,69 +29,69 @@ def status(call: Call, name: str | None) -> Result[StatusRow]:
     return replace(result, message="The stack's Schedule is DISABLED, so nothing runs by itself.")
 
 
-def _row(survey: StrategySnapshot) -> StatusRow:
-    strategy, own, read = survey.strategy, survey.progress, survey.feeder.read
-    states, concerns = survey.runtime.store.states, concerns_of(survey)
-    last = next(iter(states.runs(survey.name, 1)), {})
+def _row(snapshot: StrategySnapshot) -> StatusRow:
+    strategy, own, read = snapshot.strategy, snapshot.progress, snapshot.feeder.read
+    states, concerns = snapshot.runtime.store.states, concerns_of(snapshot)
+    last = next(iter(states.runs(snapshot.name, 1)), {})
     held = [concern.message for concern in concerns if concern.kind == "held"]
     errors = own.read.errors | {"generate": own.generate.error, "deliver": own.deliver.error}
     return {
-        "strategy": survey.name,
+        "strategy": snapshot.name,
         "type": strategy.type,
         "enabled": strategy.enabled,
         "timezone": strategy.timezone,
         "watermark": read.watermark,
         "records": read.records,
         "set_aside": states.count_aside(strategy.mirror),
-        "lag": None if read.watermark is None else max(int(survey.now) - read.watermark, 0),
+        "lag": None if read.watermark is None else max(int(snapshot.now) - read.watermark, 0),
         "last_run": last.get("started"),
         "last_outcome": last.get("outcome"),
-        "next_run": _next_run(survey),
-        "jobs": _jobs(survey),
-        "tasks": survey.tasks,
+        "next_run": _next_run(snapshot),
+        "jobs": _jobs(snapshot),
+        "tasks": snapshot.tasks,
         "running": any(
-            stage.is_held(survey.now) for stage in (own.read, own.generate, own.deliver)
+            stage.is_held(snapshot.now) for stage in (own.read, own.generate, own.deliver)
         ),
         "throttled": bool(own.read.slowdown or own.deliver.slowdown),
         "paused": bool(own.control.paused),
-        "held": bool(held or survey.changed_binding),
-        "binding": survey.changed_binding,
+        "held": bool(held or snapshot.changed_binding),
+        "binding": snapshot.changed_binding,
         "errors": {stage: error for stage, error in errors.items() if error},
         "concerns": [{"kind": concern.kind, "message": concern.message} for concern in concerns],
-        "next": concerns[0].command if concerns else _routine_step(survey),
+        "next": concerns[0].command if concerns else _routine_step(snapshot),
     }
 
 
-def _jobs(survey: StrategySnapshot) -> dict[str, int]:
-    counts = Counter(slot.state for slot in survey.open_jobs)
-    if survey.strategy.target:
-        queue = survey.runtime.store.queue(survey.name)
+def _jobs(snapshot: StrategySnapshot) -> dict[str, int]:
+    counts = Counter(slot.state for slot in snapshot.open_jobs)
+    if snapshot.strategy.target:
+        queue = snapshot.runtime.store.queue(snapshot.name)
         counts.update({state: queue.count_closed(state) for state in CLOSED})
     return {state.value: counts[state] for state in State if counts[state]}
 
 
-def _next_run(survey: StrategySnapshot) -> int | None:
-    """A run that is overdue comes with the next tick."""
-    strategy, progress = survey.strategy, survey.progress
-    if not survey.is_scheduled or strategy.schedule is None:
+def _next_run(snapshot: StrategySnapshot) -> int | None:
+    """The time of the next scheduled run. An overdue run starts with the next tick."""
+    strategy, progress = snapshot.strategy, snapshot.progress
+    if not snapshot.is_scheduled or strategy.schedule is None:
         return None
     if strategy.source.mirror or not (progress.read.pulled_at or progress.control.scheduled_since):
-        return first_due(strategy.schedule, strategy.zone, survey.now)
-    return int(max(due.next_pull(strategy, progress, survey.now) or 0, survey.now))
+        return first_due(strategy.schedule, strategy.zone, snapshot.now)
+    return int(max(due.next_pull(strategy, progress, snapshot.now) or 0, snapshot.now))
 
 
-def _routine_step(survey: StrategySnapshot) -> str | None:
-    """What comes next where nothing is a concern yet."""
-    name, feeder, read = survey.name, survey.strategy.mirror, survey.feeder.read
-    states = {slot.state for slot in survey.open_jobs}
-    unbuilt = survey.strategy.target and read.journal > survey.progress.generate.cursor
+def _routine_step(snapshot: StrategySnapshot) -> str | None:
+    """The next command for a strategy that has no concern."""
+    name, feeder, read = snapshot.name, snapshot.strategy.mirror, snapshot.feeder.read
+    states = {slot.state for slot in snapshot.open_jobs}
+    unbuilt = snapshot.strategy.target and read.journal > snapshot.progress.generate.cursor
     steps = [
-        (survey.changed_binding, f"rebind {name}"),
+        (snapshot.changed_binding, f"rebind {name}"),
         (read.loaded_at is None and read.watermark is None, f"backfill {feeder}"),
-        (survey.progress.control.paused, f"resume {name}"),
+        (snapshot.progress.control.paused, f"resume {name}"),
         (read.watermark is None or "pull" in read.errors, f"pull {feeder}"),
         (unbuilt, f"generate {name}"),
-        (states & ACTIVE or survey.tasks["waiting"], f"deliver {name}"),
+        (states & ACTIVE or snapshot.tasks["waiting"], f"deliver {name}"),
         (State.BLOCKED in states, f"jobs {name} --state blocked"),
     ]
     return next((f"syncline {command}" for applies, command in steps if applies), None)

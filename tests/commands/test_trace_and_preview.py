@@ -23,7 +23,7 @@ def gathering(world):
         world.qiqiao.form("orders").add({"no": "SO-1", "line": line})
 
 
-def test_trace_tells_record_hook_logs_calls_and_state(world):
+def test_trace_shows_record_hook_logs_calls_and_state(world):
     world.hook("Noting", "AfterTargetGenerate", NOTING)
     world.strategy("orders", orders({"AfterTargetGenerate": ["Noting"]}))
     add_orders(world, 2)
@@ -36,7 +36,8 @@ def test_trace_tells_record_hook_logs_calls_and_state(world):
     assert rows[3]["response"]["data"]["id"] == rows[4]["receipt"]
     assert ask(world, "trace", number="SO-1", seconds=0).rows == rows
     missing = ask(world, "trace", number="SO-9")
-    assert (missing.exit_status, "SO-9" in missing.message) == (1, True)
+    assert missing.exit_status == 1
+    assert "SO-9" in missing.message
 
 
 def test_trace_and_preview_know_a_mirror_fed_strategys_own_number(world):

@@ -12,7 +12,7 @@ def outcomes(result):
     return [(row["stage"], row["outcome"]) for row in result.rows]
 
 
-def test_a_failed_pull_does_not_keep_the_rest_from_going(world):
+def test_a_failed_pull_does_not_stop_the_later_stages(world):
     world.strategy("orders", orders())
     add_orders(world, 2)
     ask(world, "pull", "orders")
@@ -97,7 +97,7 @@ def test_a_changed_source_shows_in_status_without_secrets_until_it_is_rebound(wo
     assert (row["held"], row["records"], row["watermark"]) == (False, 0, None)
 
 
-def test_a_long_backfill_outwaits_a_run_that_slips_in_between_two_invocations(world):
+def test_a_long_backfill_waits_for_a_run_that_starts_between_two_invocations(world):
     world.parallel = False
     world.connect("qiqiao", rate=1, timeout=2)
     world.strategy("orders", orders())
