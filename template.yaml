@@ -500,7 +500,7 @@ Resources:
                 Action: [dynamodb:BatchGetItem, dynamodb:GetItem, dynamodb:PutItem, dynamodb:Query]
                 Resource: [!GetAtt MirrorTable.Arn, !GetAtt StateTable.Arn, !GetAtt JobsTable.Arn]
               - Effect: Allow
-                Action: dynamodb:DeleteItem
+                Action: [dynamodb:BatchWriteItem, dynamodb:DeleteItem]
                 Resource: !GetAtt JobsTable.Arn
               - Effect: Allow
                 Action: dynamodb:Query

@@ -7,7 +7,7 @@ known, and then to Kingdee, where it is submitted and audited.
 import random
 from collections import Counter
 
-from syncline.jobs.model import State
+from syncline.jobs.model import ACTIVE, State
 from syncline.stages.scheduler import SCHEDULED
 from tests.proofs.stack import Stack
 from tests.support import strategies
@@ -151,7 +151,7 @@ class Business(Stack):
                 if found != right:
                     yield f"the {what} of {no} is {found}, not {right}. {errors}"
         for name in jobs:
-            if any(job.due is not None for job in jobs[name].values()):
+            if any(job.state in ACTIVE for job in jobs[name].values()):
                 yield f"{name} has jobs that never come to rest"
             if any(self.store.tasks(name).counts().values()):
                 yield f"{name} has hook work left"

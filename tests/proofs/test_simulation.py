@@ -33,7 +33,7 @@ def without_find_before_a_resend(patch):
     find, asked = Delivery.find, Counter()
 
     def only_once(delivery, key, request):
-        asked[name := (delivery.run.name, delivery.job.id)] += 1
+        asked[name := (delivery.context.run.strategy.name, delivery.job.id)] += 1
         return find(delivery, key, request) if asked[name] == 1 else Outcome(Verdict.SUCCESS)
 
     patch.setattr(Delivery, "find", only_once)

@@ -29,6 +29,10 @@ class ThrottledError(TransientError):
         self.retry_after = retry_after
 
 
+class UnansweredHookWriteError(TransientError):
+    """A write by a `BeforeTargetInvoke` hook got no answer. The hook is run again later."""
+
+
 class UnknownOutcomeError(SynclineError):
     """A hook's own write got no clear answer, and may have taken effect."""
 

@@ -12,6 +12,7 @@ from syncline.stages.run import Runtime
 # The most pressing first.
 KINDS = ("held", "unknown", "failed", "unproved", "behind", "orphaned", "blocked")
 LONG_BLOCKED = 3600
+_DUPLICATES_NAMED = 10
 
 _STUCK = {
     State.UNKNOWN: "may or may not be in the target. Look there, then `resolve` each.",
@@ -41,7 +42,10 @@ def concerns(runtime: Runtime) -> list[Concern]:
 
 def concerns_of(survey: StrategySnapshot) -> list[Concern]:
     behind = (("behind", why, command) for why, command in reasons_behind(survey))
-    found = [_concern(survey.name, *one) for one in (*_stops(survey), *_stuck(survey), *behind)]
+    found = [
+        _concern(survey.name, *one)
+        for one in (*_stops(survey), *_duplicates(survey), *_stuck(survey), *behind)
+    ]
     return sorted(found, key=lambda concern: KINDS.index(concern.kind))
 
 
@@ -57,6 +61,12 @@ def _stops(survey: StrategySnapshot) -> Iterator[tuple[str, str, str]]:
         yield "held", progress.deliver.held, f"deliver {name} --force"
     for why in progress.read.unproved.values():
         yield "unproved", why, f"probe {name}"
+
+
+def _duplicates(survey: StrategySnapshot) -> Iterator[tuple[str, str, str]]:
+    ids = sorted(slot.id for slot in survey.open_jobs if slot.has_duplicate)[:_DUPLICATES_NAMED]
+    for stored in survey.runtime.store.jobs(survey.name).get_many(ids).values():
+        yield "failed", str(stored.job.duplicate), f"retry {survey.name} {stored.job.id}"
 
 
 def _stuck(survey: StrategySnapshot) -> Iterator[tuple[str, str, str]]:

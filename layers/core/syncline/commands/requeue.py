@@ -20,24 +20,26 @@ def retry(call: Call, named: Sequence[str]) -> Result[JobRow]:
     run = call.run
     result, notes = Result[JobRow](), []
     if run.strategy.target or named:
-        notes = _left_alone(call, named, State.DONE, State.UNKNOWN)
+        notes = _notes_on_unchanged(call, named, State.DONE, State.UNKNOWN)
 
         def ids_after(last: str | None) -> list[str]:
             slots = run.store.queue(run.name).open()
             ids = named or [slot.id for slot in slots if slot.state is not State.UNKNOWN]
             return sorted(name for name in ids if name > (last or ""))
 
-        result = _rebuilt(call, ids_after, partial(requeue.retry, requeue.builder_for(run)))
+        result = _rebuild_in_pages(
+            call, ids_after, partial(requeue.retry, requeue.builder_for(run))
+        )
     tasks = 0 if result.continuation else requeue.retry_tasks(run, named)
     notes += [f"{tasks} hook task(s) are due now."] if tasks else []
-    return _told(call, result, notes, "Nothing needed a retry.", queued=tasks > 0)
+    return _with_notes(call, result, notes, "Nothing needed a retry.", queued=tasks > 0)
 
 
 def resend(call: Call, named: Sequence[str], *, dry: bool) -> Result[JobRow]:
     run = call.run
-    notes = _left_alone(call, named, State.UNKNOWN)
+    notes = _notes_on_unchanged(call, named, State.UNKNOWN)
     if not call.position:
-        requeue.check_updatable(run, [stored.job for stored in requeue.known_jobs(run, named)])
+        requeue.check_can_resend(run, requeue.known_jobs(run, named))
 
     def ids_after(last: str | None) -> Iterable[str]:
         if named:
@@ -46,26 +48,28 @@ def resend(call: Call, named: Sequence[str], *, dry: bool) -> Result[JobRow]:
         return (job.id for job in everything if job.state is State.DONE)
 
     builder = requeue.builder_for(run, dry=dry)
-    result = _rebuilt(call, ids_after, partial(requeue.resend, run, builder, named=bool(named)))
+    result = _rebuild_in_pages(
+        call, ids_after, partial(requeue.resend, run, builder, named=bool(named))
+    )
     nothing = "No done document differs from today's mapping."
     if not dry:
-        return _told(call, result, notes, nothing)
-    if _came_to_nothing(call, result, notes):
+        return _with_notes(call, result, notes, nothing)
+    if _changed_nothing(call, result, notes):
         notes.append(nothing)
     if not result.continuation:
         notes.append("This was a dry run, and changed nothing.")
     return replace(result, message="\n".join(notes) or None)
 
 
-def _rebuilt(
+def _rebuild_in_pages(
     call: Call,
     ids_after: Callable[[str | None], Iterable[str]],
     rebuild: Callable[[Sequence[str]], Iterable[Job]],
 ) -> Result[JobRow]:
-    """A place is the last id of the last whole batch, and the ids done of the next one."""
+    """A position is the last id of the last whole batch, and the finished ids of the next."""
 
-    def steps(place: Json) -> Iterator[Step[JobRow]]:
-        last, done = place or (None, [])
+    def steps(position: Json) -> Iterator[Step[JobRow]]:
+        last, done = position or (None, [])
         before = set(done)
         ids = (name for name in ids_after(last) if name not in before)
         while batch := list(islice(ids, JOBS_AT_A_TIME)):
@@ -78,8 +82,8 @@ def _rebuilt(
     return page(call, steps)
 
 
-def _left_alone(call: Call, ids: Sequence[str], *states: State) -> list[str]:
-    """Raises, before anything changes, where an id is not known."""
+def _notes_on_unchanged(call: Call, ids: Sequence[str], *states: State) -> list[str]:
+    """Say which jobs stay as they are. Raises `UsageError` if an id is not known."""
     name, notes = call.run.name, []
     for job in (stored.job for stored in requeue.known_jobs(call.run, ids)):
         if job.state in states and not job.hook_error and not call.position:
@@ -88,11 +92,11 @@ def _left_alone(call: Call, ids: Sequence[str], *states: State) -> list[str]:
     return notes
 
 
-def _came_to_nothing(call: Call, result: Result[JobRow], notes: list[str]) -> bool:
+def _changed_nothing(call: Call, result: Result[JobRow], notes: list[str]) -> bool:
     return not (notes or result.rows or call.position or result.continuation)
 
 
-def _told(
+def _with_notes(
     call: Call, result: Result[JobRow], notes: list[str], nothing: str, *, queued: bool = False
 ) -> Result[JobRow]:
     name, states = call.run.name, [row["state"] for row in result.rows]
@@ -100,6 +104,6 @@ def _told(
         notes.append(f"{failed} job(s) cannot be built. See `syncline jobs {name} --state failed`.")
     if not result.continuation and (queued or ACTIVE.intersection(states)):
         notes.append(f"They are due; `syncline deliver {name}` sends them now.")
-    if _came_to_nothing(call, result, notes):
+    if _changed_nothing(call, result, notes):
         notes.append(nothing)
     return replace(result, message="\n".join(notes) or None, exit_status=int(failed > 0))

@@ -162,6 +162,7 @@ class Target(ABC):
     may_halt: bool = False  # whether a reply to `create` can show that `find` is of no use here
     # `key` names a document that only this record can have made, or that it is meant to edit.
     adopts_own: bool = False
+    writes_back: bool = False  # it edits records that exist already, and never creates one
 
     @cached_property
     def finder(self) -> SupportsFind | None:

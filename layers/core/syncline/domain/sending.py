@@ -48,6 +48,8 @@ class Outcome:
     inactive: str | None = None
     # From `find`: the document was certainly created by this job.
     own: bool = False
+    # From `find`: the receipts of further documents with the same name.
+    other_receipts: tuple[str, ...] = ()
 
     @property
     def ok(self) -> bool:

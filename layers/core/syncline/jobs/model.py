@@ -1,9 +1,11 @@
-"""A job: one record's delivery to one target. Generate writes its plan; deliver, all else."""
+"""A job: the delivery of one record to one target. Generate writes its plan, deliver the rest."""
 
 from dataclasses import dataclass
 from enum import StrEnum
 
 from syncline.base.exactjson import Json
+
+_LONGEST_BACKOFF = 6 * 3600
 
 
 class State(StrEnum):
@@ -35,7 +37,7 @@ class Action(StrEnum):
     CREATE = "create"
     UPDATE = "update"
     REMOVE = "remove"
-    FINISH = "finish"
+    FINISH = "finish"  # take the steps that follow a save
 
 
 @dataclass(frozen=True)
@@ -55,10 +57,10 @@ class Sent:
     """What the target holds."""
 
     request: Json  # as the hooks left it
-    digest: str  # of the plan; empty where the target may hold something else
+    digest: str  # of the plan; empty if the target may hold something else
     key: str | None
     find_config_hash: str | None
-    send_config_hash: str  # a fingerprint of the hooks and settings that act at send time
+    send_config_hash: str  # of the hooks and settings that act at send time
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,31 @@ class PendingWrite:
     sent: Sent
     find_key: Json
     at: float  # `settle` counts from here
-    counts_as_attempt: bool = False  # if it did not land, that counts against the record
+    counts_as_attempt: bool = False  # if it turns out not to have landed
+
+
+@dataclass(frozen=True)
+class LostCreate:
+    """A create that got no answer, and that `find` did not show within `settle`.
+
+    It may still appear. Once the create is repeated, the job is checked for a duplicate.
+    """
+
+    claim: str | None  # the name under which a document that appears is this job's own
+    digest: str  # of the plan that was sent
+    repeated_at: float | None = None
+    check_at: float | None = None
+
+
+@dataclass(frozen=True)
+class RetryPolicy:
+    attempts: int
+    backoff: float
+
+    def wait_after(self, attempts: int) -> float:
+        """Seconds to wait after so many refusals. The wait doubles each time."""
+        doubled = self.backoff * (1 << max(attempts - 1, 0))
+        return min(doubled, max(self.backoff, _LONGEST_BACKOFF))
 
 
 @dataclass(frozen=True)
@@ -79,30 +105,47 @@ class Job:
     number: str | None = None
     ids: tuple[str, ...] = ()  # the mirrored records behind it
     input_digest: str = ""  # a fingerprint of those records when the plan was made
+    waits_for: tuple[str, ...] = ()  # what can change its plan, besides its own records
+
     state: State = State.QUEUED
     since: int = 0  # when it came to this state, the active states counting as one
-    due: float | None = None
+    due: float | None = None  # a done job is due when it has a later check
     attempts: int = 0
     error: str | None = None
     hook_error: str | None = None  # of `AfterTargetInvoke`, after a success
+
+    # The document in the target.
     receipt: str | None = None
-    former_receipt: str | None = None  # of the document that `on_delete` dealt with
-    maybe_removed: bool = False  # an `on_delete` call got no answer
     sent: Sent | None = None
-    pending_write: PendingWrite | None = None
     steps_left: bool = False
-    claims: tuple[str, ...] = ()  # the names in the target that it owns
-    # A write in doubt may land late, so one with other content waits until it no longer can.
-    late_write_digest: str | None = None
+    claims: tuple[str, ...] = ()  # the names that it owns; the delivered key comes first
+    wanted_claim: str | None = None  # a name that it needs, and that another job owns
+
+    # Documents that it had before.
+    former_receipt: str | None = None  # of the one that `on_delete` dealt with
+    removed_at: float = 0
+    released_receipt: str | None = None  # of one that was missing, or left to another job
+
+    # Writes without an answer.
+    pending_write: PendingWrite | None = None
+    maybe_removed: bool = False  # an `on_delete` call got no answer
+    late_write_digest: str | None = None  # a write with other content waits for this one
     late_write_until: float = 0
-    admitted: bool = False  # a person has let it go, though it is old or replaces another
+    lost_create: LostCreate | None = None
+    duplicate: str | None = None  # the error that names two documents of this job
+    verify_at: float | None = None  # when to check that the document is there, with its steps
+
+    # Decisions of a person.
+    admitted: bool = False  # it may go, although it is old or replaces another
+    resend_requested: bool = False  # it may replace a missing document, or take an unused one
+
+    # Write-backs.
     own_write_version: str | None = None  # the record version that our last write made
     own_write_count: int = 0  # our own writes in a row that changed the next request
-    waits_for: tuple[str, ...] = ()  # what can change its plan, besides its own records
 
     @property
     def action(self) -> Action | None:
-        """What would bring the target into line with the plan."""
+        """What would make the target match the plan."""
         if self.plan.intent is Intent.REMOVE:
             return Action.REMOVE if self.receipt else None
         if self.plan.intent is not Intent.SEND:
@@ -115,7 +158,7 @@ class Job:
 
     @property
     def is_delivered(self) -> bool:
-        """An update on its way does not undo a delivery."""
+        """Whether `delivered()` gives its receipt. An update on its way does not change that."""
         return bool(self.receipt) and not self.steps_left and self.state is not State.ORPHANED
 
     @property
@@ -126,3 +169,9 @@ class Job:
     @property
     def may_be_in_target(self) -> bool:
         return self.sent is not None or self.pending_write is not None
+
+    @property
+    def has_left_its_document(self) -> bool:
+        """Whether it was given up, or its record is no longer one to deliver."""
+        is_unwanted = self.state is State.ORPHANED and self.plan.intent is not Intent.SEND
+        return self.pending_write is None and (is_unwanted or self.state is State.SKIPPED)

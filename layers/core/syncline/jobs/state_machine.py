@@ -1,14 +1,29 @@
-"""Every change that a job can go through."""
+"""Every change that a job can go through, as pure functions. docs/job-states.md has the diagram.
+
+Each public function is one event. It takes the job, and returns the job after that event.
+"""
 
 from dataclasses import replace
 
-from syncline.jobs.model import ACTIVE, Action, Intent, Job, PendingWrite, Plan, Sent, State
+from syncline.jobs.model import (
+    ACTIVE,
+    Action,
+    Intent,
+    Job,
+    LostCreate,
+    PendingWrite,
+    Plan,
+    RetryPolicy,
+    Sent,
+    State,
+)
 
-LONGEST_BACKOFF = 6 * 3600
 _REKEYED = (
     "The number that `find` asks for has changed since the document was delivered. "
     "`resend` this job to update that document, or `skip` it."
 )
+_LATE_WRITE = "An earlier write may still land, so this one waits until `settle` has passed."
+_SKIPPED_IN_DOUBT = "The send was in doubt when the job was skipped."
 _MOST_OWN_WRITES = 2
 _WRITE_BACK_LOOP = (
     "Each write to this record changes what is to be written next, so the writes would never "
@@ -18,49 +33,9 @@ _WRITE_NOT_KEPT = (
     "The record lost the written values three times in a row, so the writes might never end. "
     "Check that the system stores these fields as they are sent, then `resend` this job."
 )
-_SKIPPED_IN_DOUBT = "The send was in doubt when the job was skipped."
 
 
-def set_state(
-    job: Job, state: State, now: float, error: str | None = None, due: float | None = None
-) -> Job:
-    stays = job.since and (state is job.state or {state, job.state} <= ACTIVE)
-    if state in ACTIVE and due is None:
-        due = now
-    return replace(job, state=state, error=error, due=due, since=job.since if stays else int(now))
-
-
-def derive_state(job: Job, now: float) -> Job:
-    """The state that follows from the plan and from what the target holds, with no doubt left."""
-    plan, sent = job.plan, job.sent
-    if plan.intent in (Intent.WAIT, Intent.BUILD_FAILED):
-        state = State.BLOCKED if plan.intent is Intent.WAIT else State.FAILED
-        return set_state(job, state, now, plan.reason)
-    if plan.intent is Intent.SEND and sent and _is_rekeyed(sent, plan):
-        return set_state(job, State.ORPHANED, now, _REKEYED)
-    if job.action is None:
-        return _settled(job, now)
-    if job.late_write_until > now and job.late_write_digest != plan.digest:
-        wait = "An earlier write may still land, so this one waits until `settle` has passed."
-        return set_state(job, State.RETRY, now, wait, job.late_write_until)
-    return set_state(job, State.QUEUED, now)
-
-
-def _is_rekeyed(sent: Sent, plan: Plan) -> bool:
-    """Keys that different `find` settings gave cannot be compared."""
-    return sent.find_config_hash == plan.find_config_hash and sent.key != plan.key
-
-
-def _settled(job: Job, now: float) -> Job:
-    if job.plan.intent is Intent.SEND:
-        return set_state(replace(job, plan=replace(job.plan, request=None)), State.DONE, now)
-    if job.sent and job.plan.intent is Intent.FULFILLED:
-        return set_state(job, State.DONE, now)
-    if job.sent:
-        return set_state(job, State.ORPHANED, now, job.plan.reason)
-    if job.former_receipt and job.plan.intent is Intent.REMOVE:
-        return set_state(job, State.DONE, now)
-    return set_state(job, State.SKIPPED, now, job.plan.reason)
+# Building a job from its record
 
 
 def admit(job: Job) -> Job:
@@ -139,123 +114,399 @@ def replan(job: Job, plan: Plan, now: float) -> Job:
     if job.since and replace(plan, request=None) == replace(job.plan, request=None):
         return job
     if job.pending_write and job.state is not State.SKIPPED:
-        return replace(job, plan=plan)
-    return retry(job, plan, now)
+        return _with_plan(job, plan)
+    return _restart(_with_plan(job, plan), now)
+
+
+# An operator's commands
 
 
 def retry(job: Job, plan: Plan, now: float) -> Job:
-    job = replace(job, plan=plan)
-    if job.pending_write:
-        error = _SKIPPED_IN_DOUBT if job.state is State.SKIPPED else job.error
-        return job if job.state is State.UNKNOWN else set_state(job, State.RETRY, now, error)
-    job = derive_state(job, now)
-    return replace(job, attempts=0) if job.state in ACTIVE else job
+    """Start again with a fresh plan. A duplicate that was reported is looked for again."""
+    if job.duplicate and job.lost_create:
+        job = replace(job, duplicate=None, lost_create=replace(job.lost_create, check_at=now))
+    return _restart(_with_plan(job, plan), now)
 
 
-def resend(job: Job, plan: Plan, now: float) -> Job:
-    """A person wants the document updated, even to the same content or under another number."""
+def refresh(job: Job, plan: Plan, now: float) -> Job:
+    """Update the document, even to the same content or under another number."""
     if job.sent and plan.intent is Intent.SEND:
         job = replace(job, sent=replace(job.sent, digest="", key=plan.key))
     return retry(job, plan, now)
 
 
-def still_skipped(before: Job, job: Job) -> Job:
-    """A send that was under way when its job was given up does not bring it back."""
+def resend(job: Job, plan: Plan, now: float) -> Job:
+    """A person named this job. It may also replace a missing document, or take an unused one."""
+    # To let a blocked job go is another decision than to give it a document that is there.
+    is_requested = plan.intent is Intent.SEND and job.state is not State.BLOCKED
+    return replace(refresh(job, plan, now), resend_requested=is_requested)
+
+
+def skip(job: Job, now: float) -> Job:
+    """A person gives the job up. A done job stays done."""
+    if job.state is State.DONE:
+        return job
+    job = replace(_stop_expecting(job), duplicate=None, resend_requested=False)
+    return _set_state(job, State.SKIPPED, now, "Given up with `skip`.")
+
+
+def keep_skipped(before: Job, job: Job) -> Job:
+    """A send that was under way when its job was given up does not bring the job back."""
     if before.state is not State.SKIPPED or job.state in (State.DONE, State.ORPHANED):
         return job
     return replace(job, state=before.state, since=before.since, error=before.error, due=None)
 
 
-def begin_write(job: Job, doubt: PendingWrite, claims: tuple[str, ...], now: float) -> Job:
-    job = replace(job, pending_write=doubt, claims=claims, attempts=job.attempts + 1)
-    return set_state(job, State.SENDING, now)
+def switch_document(job: Job, receipt: str, claims: tuple[str, ...]) -> Job:
+    """A person says that this other document is the job's."""
+    return replace(job, receipt=receipt, claims=claims, duplicate=None, lost_create=None)
 
 
-def delayed(job: Job, until: float) -> Job:
-    """The write that was begun has not left yet."""
-    return replace(job, pending_write=job.pending_write and replace(job.pending_write, at=until))
+# Before a write
 
 
-def saved(job: Job, sent: Sent, receipt: str, now: float, *, steps_left: bool) -> Job:
-    """The target holds `sent`. A plan made meanwhile follows as an update."""
+def expect_hook_writes(job: Job, now: float, settle: float) -> Job:
+    """A hook is about to run that may undo the document's steps, now or with a late write."""
+    return replace(job, steps_left=True, verify_at=now + settle)
+
+
+def begin_write(
+    job: Job, now: float, write: PendingWrite, claim: str | None, verify_at: float | None
+) -> Job:
+    """Mark the write before it is made, so that a run that dies leaves a trace of it."""
+    if job.state not in ACTIVE or job.pending_write:
+        return job
+    lost = job.lost_create
+    if lost and write.action is Action.CREATE:
+        lost = replace(lost, repeated_at=write.at, check_at=None)
+    claims = job.claims if job.receipt else ()
+    job = replace(
+        job,
+        pending_write=write,
+        claims=claims if claim in (None, *claims) else (*claims, str(claim)),
+        wanted_claim=None,
+        lost_create=lost,
+        verify_at=verify_at,
+        attempts=job.attempts + 1,
+    )
+    return _set_state(job, State.SENDING, now)
+
+
+def delay_write(job: Job, now: float, seconds: float) -> Job:
+    """The write that was marked has not left yet."""
+    write = job.pending_write and replace(job.pending_write, at=now + seconds)
+    return replace(job, pending_write=write)
+
+
+def postpone(job: Job, now: float, reason: str | None) -> Job:
+    """Nothing could be done now, through no fault of the record. It joins the back of the queue."""
+    if job.pending_write is None:
+        job = _derive_state(job, now)
+        if job.state is not State.QUEUED or reason is None:
+            return job
+    return _set_state(job, State.RETRY, now, reason)
+
+
+def cancel(job: Job, now: float) -> Job:
+    """The source cancelled the record while its job waited."""
+    return replan(job, Plan(Intent.NOTHING, "The source has cancelled it."), now)
+
+
+# The outcome of a write
+
+
+def record_saved(
+    job: Job,
+    now: float,
+    sent: Sent,
+    receipt: str,
+    claims: tuple[str, ...],
+    *,
+    steps_left: bool,
+    settle: float,
+    version: str | None = None,
+    is_confirmed: bool = True,
+) -> Job:
+    """The target holds `sent`. A plan that was made meanwhile follows as an update.
+
+    A document that `is_confirmed` is false for is looked for again after `settle`.
+    """
+    lost = job.lost_create if job.lost_create and job.lost_create.repeated_at else None
     job = replace(
         job,
         sent=sent,
         receipt=receipt,
-        pending_write=None,
+        claims=claims,
         steps_left=steps_left,
+        pending_write=None,
         maybe_removed=False,
+        wanted_claim=None,
+        released_receipt=None,
+        lost_create=lost and replace(lost, claim=None, check_at=lost.check_at or now + settle),
+        resend_requested=not is_confirmed,
+        verify_at=job.verify_at if is_confirmed else now + settle,
+        own_write_version=version,
+        hook_error=None,
     )
-    if job.action is Action.UPDATE:
-        job = replace(job, attempts=0)
-    return derive_state(job, now)
+    return _derive_state(replace(job, attempts=0) if job.action is Action.UPDATE else job, now)
 
 
-def removed(job: Job, now: float) -> Job:
-    job = replace(job, former_receipt=job.receipt, receipt=None, sent=None, pending_write=None)
-    return derive_state(replace(job, claims=(), steps_left=False, maybe_removed=False), now)
+def record_removed(job: Job, now: float) -> Job:
+    """`on_delete` has dealt with the document."""
+    job = replace(_without_document(job), former_receipt=job.receipt, removed_at=now)
+    return _derive_state(replace(job, lost_create=None), now)
 
 
-def finished(job: Job, now: float) -> Job:
-    return derive_state(replace(job, steps_left=False), now)
+def record_finished(job: Job, now: float) -> Job:
+    """The steps that follow a save are all taken."""
+    return _derive_state(replace(job, steps_left=False), now)
 
 
-def in_doubt(job: Job, error: str, now: float, *, counts_as_attempt: bool) -> Job:
-    doubt = job.pending_write and replace(
-        job.pending_write, at=max(job.pending_write.at, now), counts_as_attempt=counts_as_attempt
+def record_refused(job: Job, now: float, tried: str, error: str, policy: RetryPolicy) -> Job:
+    """The target refused the plan with the digest `tried`, and changed nothing."""
+    return _back_off(_without_write(job), now, tried, error, policy)
+
+
+def record_step_refused(job: Job, now: float, tried: str, error: str, policy: RetryPolicy) -> Job:
+    """A step was refused in an attempt that made no write, so the attempt is counted here."""
+    return _back_off(replace(job, attempts=job.attempts + 1), now, tried, error, policy)
+
+
+def record_not_sent(job: Job, now: float) -> Job:
+    """The marked write changed nothing, through no fault of the record."""
+    return _derive_state(_uncounted(_without_write(job)), now)
+
+
+def fail(job: Job, now: float, tried: str, error: str) -> Job:
+    """Trying the plan with the digest `tried` again would not help."""
+    return _fail(replace(_without_write(job), attempts=max(job.attempts, 1)), now, tried, error)
+
+
+def show_hook_error(job: Job, error: str | None) -> Job:
+    """A hook that follows a successful send has failed, or with None, works again."""
+    return replace(job, hook_error=error)
+
+
+# Writes without an answer
+
+
+def record_no_answer(job: Job, now: float, error: str, *, counts_as_attempt: bool) -> Job:
+    """The marked write may or may not have landed."""
+    write = job.pending_write
+    write = write and replace(write, at=max(write.at, now), counts_as_attempt=counts_as_attempt)
+    return _set_state(replace(job, pending_write=write), State.RETRY, now, error)
+
+
+def record_unknown(job: Job, now: float, error: str) -> Job:
+    """The target cannot be asked about the write, so a person must look."""
+    return _set_state(job, State.UNKNOWN, now, error)
+
+
+def give_up_create(job: Job, now: float, policy: RetryPolicy | None) -> Job:
+    """The create is taken as lost, and may be repeated. With a `policy`, it was an attempt."""
+    if (write := job.pending_write) is None:
+        return job
+    if write.find_key is not None and job.claims:
+        repeated_at = job.lost_create.repeated_at if job.lost_create else None
+        job = replace(job, lost_create=LostCreate(job.claims[0], write.sent.digest, repeated_at))
+    if policy is None:
+        return record_not_sent(job, now)
+    return record_refused(job, write.at, write.sent.digest, job.error or "", policy)
+
+
+def repeat_write(
+    job: Job, now: float, settle: float, policy: RetryPolicy | None, *, has_steps: bool
+) -> Job:
+    """The write is safe to repeat, so it is made again. With a `policy`, it was an attempt."""
+    if (write := job.pending_write) is None:
+        return job
+    job = replace(
+        expect_late_write(job, write.at, write.sent.digest, settle),
+        pending_write=None,
+        sent=replace(job.sent or write.sent, digest=""),
+        maybe_removed=job.maybe_removed or write.action is Action.REMOVE,
+        steps_left=has_steps,
     )
-    return set_state(replace(job, pending_write=doubt), State.RETRY, now, error)
+    if policy and job.plan.digest == write.sent.digest:
+        return _back_off(job, now, job.plan.digest, job.error or "", policy)
+    return postpone(_uncounted(job), now, job.error)
 
 
-def unsent(job: Job) -> Job:
-    """The write in doubt certainly changed nothing."""
-    return replace(job, pending_write=None, claims=job.claims if job.sent else ())
+def expect_late_write(job: Job, now: float, digest: str | None, settle: float) -> Job:
+    """A write may still land. Until then, only the plan with this `digest` may be sent."""
+    return replace(job, late_write_digest=digest, late_write_until=now + settle)
 
 
-def expect_late_write(job: Job, sent: Sent, until: float) -> Job:
-    """A write for `sent` got no answer, and may still land."""
-    return replace(job, late_write_digest=sent.digest, late_write_until=until)
+# Later checks of a done job
 
 
-def maybe_sent(job: Job, settle: float) -> Job:
-    """The write in doubt can safely be made again, so there is no need to know."""
-    assert job.pending_write is not None
-    sent = replace(job.sent or job.pending_write.sent, digest="")
-    late = expect_late_write(job, job.pending_write.sent, job.pending_write.at + settle)
-    maybe_removed = job.maybe_removed or job.pending_write.action is Action.REMOVE
-    return replace(late, pending_write=None, sent=sent, maybe_removed=maybe_removed)
+def schedule_duplicate_check(job: Job, now: float, at: float | None) -> Job:
+    """No duplicate was seen. With None, the checks end."""
+    if job.state is not State.DONE or job.lost_create is None:
+        return job
+    lost = None if at is None else replace(job.lost_create, check_at=at)
+    return _derive_state(replace(job, lost_create=lost), now)
 
 
-def uncounted(job: Job) -> Job:
+def record_duplicate(job: Job, now: float, error: str) -> Job:
+    """The target has two documents of this job. It stays failed until a person acts."""
+    job = replace(job, duplicate=error)
+    return _derive_state(job, now) if job.state is State.DONE else job
+
+
+def verify(job: Job, now: float, *, has_steps: bool) -> Job:
+    """The time for `verify_at` has come, so the steps are checked against the real document."""
+    if job.state is not State.DONE:
+        return job
+    job = replace(job, verify_at=None, resend_requested=False, steps_left=has_steps)
+    return _derive_state(job, now)
+
+
+# Documents that are missing, or that change their owner
+
+
+def replace_missing_document(job: Job, now: float) -> Job:
+    """The document is no longer in the target, and a person asked for it to be made again."""
+    # If `find` was only slow, the check for a duplicate will show that.
+    job = replace(_released(job), lost_create=LostCreate(None, ""), attempts=0)
+    return _derive_state(job, now)
+
+
+def release_document(job: Job, now: float, receipt: str | None) -> Job:
+    """Leave the document with this receipt to another job."""
+    if job.pending_write or job.receipt != receipt:
+        return job
+    return _derive_state(replace(_released(job), lost_create=None, attempts=0), now)
+
+
+def release_claim(job: Job, claim: str) -> Job:
+    """Give up a name that the job reserved, and that its document never got."""
+    return replace(job, claims=tuple(name for name in job.claims if name != claim))
+
+
+def wait_for_claim(job: Job, now: float, claim: str, reason: str) -> Job:
+    """Another job owns the name, but may be about to give it up."""
+    return postpone(replace(job, wanted_claim=claim), now, reason)
+
+
+def fail_on_claim(job: Job, now: float, claim: str, error: str) -> Job:
+    """Another job owns the name, and keeps it."""
+    return fail(replace(job, wanted_claim=claim), now, job.plan.digest, error)
+
+
+def wake_for_claim(job: Job, now: float, claim: str) -> Job:
+    """The name that the job failed on is being given up."""
+    if job.state is not State.FAILED or job.wanted_claim != claim:
+        return job
+    return _restart(job, now)
+
+
+def record_overwritten(job: Job, now: float) -> Job:
+    """Another job has written to this job's document, so the content is sent again."""
+    if job.sent is None or job.state is not State.DONE:
+        return job
+    return _restart(replace(job, sent=replace(job.sent, digest="")), now)
+
+
+# The parts that the events share
+
+
+def _set_state(
+    job: Job, state: State, now: float, error: str | None = None, due: float | None = None
+) -> Job:
+    stays = job.since and (state is job.state or {state, job.state} <= ACTIVE)
+    if state in ACTIVE and due is None:
+        due = now
+    return replace(job, state=state, error=error, due=due, since=job.since if stays else int(now))
+
+
+def _derive_state(job: Job, now: float) -> Job:
+    """Set the state that follows from the plan and from what the target holds."""
+    plan, sent = job.plan, job.sent
+    if plan.intent in (Intent.WAIT, Intent.BUILD_FAILED):
+        state = State.BLOCKED if plan.intent is Intent.WAIT else State.FAILED
+        return _set_state(job, state, now, plan.reason)
+    # Keys that different `find` settings gave cannot be compared.
+    is_comparable = sent and sent.find_config_hash == plan.find_config_hash
+    if plan.intent is Intent.SEND and sent and is_comparable and sent.key != plan.key:
+        return _set_state(job, State.ORPHANED, now, _REKEYED)
+    if job.action is None:
+        return _derive_idle_state(job, now)
+    if job.late_write_until > now and job.late_write_digest != plan.digest:
+        return _set_state(job, State.RETRY, now, _LATE_WRITE, job.late_write_until)
+    return _set_state(job, State.QUEUED, now)
+
+
+def _derive_idle_state(job: Job, now: float) -> Job:
+    """The state of a job that has nothing to send."""
+    intent = job.plan.intent
+    if job.duplicate:
+        return _set_state(job, State.FAILED, now, job.duplicate)
+    if intent is Intent.SEND:
+        checks = (job.verify_at, job.lost_create.check_at if job.lost_create else None)
+        due = min((at for at in checks if at is not None), default=None)
+        # The request is kept only while the document may have to be made again.
+        plan = job.plan if job.resend_requested else replace(job.plan, request=None)
+        return _set_state(replace(job, plan=plan), State.DONE, now, due=due)
+    if (job.sent and intent is Intent.FULFILLED) or (
+        not job.sent and job.former_receipt and intent is Intent.REMOVE
+    ):
+        return _set_state(job, State.DONE, now)
+    return _set_state(job, State.ORPHANED if job.sent else State.SKIPPED, now, job.plan.reason)
+
+
+def _with_plan(job: Job, plan: Plan) -> Job:
+    """What was decided about one number does not hold for another."""
+    if plan.key == job.plan.key:
+        return replace(job, plan=plan)
+    return replace(job, plan=plan, wanted_claim=None, resend_requested=False)
+
+
+def _restart(job: Job, now: float) -> Job:
+    if job.pending_write:
+        error = _SKIPPED_IN_DOUBT if job.state is State.SKIPPED else job.error
+        return job if job.state is State.UNKNOWN else _set_state(job, State.RETRY, now, error)
+    job = _derive_state(job, now)
+    return replace(job, attempts=0) if job.state in ACTIVE else job
+
+
+def _back_off(job: Job, now: float, tried: str, error: str, policy: RetryPolicy) -> Job:
+    if job.plan.digest != tried or job.attempts >= policy.attempts:
+        return _fail(job, now, tried, error)
+    return _set_state(job, State.RETRY, now, error, now + policy.wait_after(job.attempts))
+
+
+def _fail(job: Job, now: float, tried: str, error: str) -> Job:
+    if job.plan.digest != tried:
+        return _derive_state(replace(job, attempts=0), now)
+    return _set_state(_stop_expecting(job), State.FAILED, now, error)
+
+
+def _stop_expecting(job: Job) -> Job:
+    """A person may now enter the document by hand, so one that appears is not taken as ours."""
+    return replace(job, lost_create=job.lost_create and replace(job.lost_create, claim=None))
+
+
+def _uncounted(job: Job) -> Job:
     return replace(job, attempts=max(job.attempts - 1, 0))
 
 
-def not_sent(job: Job, now: float) -> Job:
-    """The write in doubt never landed, through no fault of the record."""
-    return derive_state(uncounted(unsent(job)), now)
+def _without_write(job: Job) -> Job:
+    return replace(job, pending_write=None, claims=job.claims if job.sent else ())
 
 
-def postponed(job: Job, error: str | None, now: float) -> Job:
-    """Nothing could be done now, through no fault of the record. It joins the back of the queue."""
-    if job.pending_write is None:
-        job = derive_state(job, now)
-        if job.state is not State.QUEUED or error is None:
-            return job
-    return set_state(job, State.RETRY, now, error)
+def _released(job: Job) -> Job:
+    return replace(_without_document(job), released_receipt=job.receipt, duplicate=None)
 
 
-def failed(job: Job, tried: str, error: str, now: float) -> Job:
-    """Trying the plan with the digest `tried` again would not help."""
-    if job.plan.digest != tried:
-        return derive_state(replace(job, attempts=0), now)
-    return set_state(job, State.FAILED, now, error)
-
-
-def refused(job: Job, tried: str, error: str, at: float, attempts: int, backoff: float) -> Job:
-    if job.plan.digest != tried or job.attempts >= attempts:
-        return failed(job, tried, error, at)
-    return set_state(job, State.RETRY, at, error, at + wait_after(job.attempts, backoff))
-
-
-def wait_after(attempts: int, backoff: float) -> float:
-    return min(backoff * (1 << max(attempts - 1, 0)), max(backoff, LONGEST_BACKOFF))
+def _without_document(job: Job) -> Job:
+    return replace(
+        job,
+        receipt=None,
+        sent=None,
+        pending_write=None,
+        claims=(),
+        steps_left=False,
+        maybe_removed=False,
+        verify_at=None,
+    )

@@ -24,5 +24,10 @@ class DocumentKeys:
         key = self.key(document)
         return None if key is None else digest(key)
 
-    def claim(self, kind: str, name: Json) -> str:
-        return digest([self._target.scope, kind, name])
+    def key_claim(self, key: Json) -> str | None:
+        """The name under which a job owns a document's number. It is stored."""
+        return None if key is None else digest([self._target.scope, "key", key])
+
+    def receipt_claim(self, receipt: str) -> str:
+        """The name under which a job owns a document. It is stored."""
+        return digest([self._target.scope, "receipt", receipt])

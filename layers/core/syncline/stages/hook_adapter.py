@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from typing import Any
 
 from syncline.base import exactjson, limits
 from syncline.base.clock import Clock
@@ -10,6 +11,7 @@ from syncline.base.errors import (
     LimitExceededError,
     RejectedError,
     TransientError,
+    UnansweredHookWriteError,
     UnknownOutcomeError,
 )
 from syncline.base.exactjson import Json, JsonObject
@@ -54,7 +56,7 @@ class HookFactory:
         kind: type[Hook],
         *,
         job_id: str | None = None,
-        history: list[JsonObject] | None = None,
+        history: list[Any] | None = None,
         dry: bool = False,
         **attributes: Json,
     ) -> Hook:
@@ -99,7 +101,7 @@ class _Adapter:
             if self._point != "BeforeTargetInvoke":
                 raise
             # That hook runs before every try anyway, so its job can wait and try again.
-            raise TransientError(str(error)) from None
+            raise UnansweredHookWriteError(str(error)) from None
         self._record_step("invoke", api=api, request=params, response=reply)
         return reply
 

@@ -1,39 +1,85 @@
 """Which job, in any strategy, owns a name in a target: a document's number or its receipt."""
 
-from collections.abc import Callable
+import uuid
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from syncline.base import exactjson
 from syncline.store.models import JobItem
-from syncline.store.table import Table
+from syncline.store.table import Attributes, Key, Table
+
+_OWNER, _WAITER = "owner", "waiter#"
 
 
 @dataclass(frozen=True)
-class Owner:
+class JobRef:
     strategy: str
     id: str
+
+
+@dataclass(frozen=True)
+class Claim:
+    job: JobRef
+    # The key of the plan that the name is reserved for, until the job itself lists the claim.
+    plan_key: str | None = None
 
 
 class Claims:
     def __init__(self, table: Table[JobItem]) -> None:
         self._table = table
 
-    def take(self, name: str, me: Owner, holds: Callable[[Owner], bool]) -> Owner | None:
-        """Become the owner, unless another still `holds` the name. Gives that other."""
-        etag = None
+    def get(self, name: str) -> Claim | None:
+        """The last claim that was made. Its job may have given the name up since."""
+        item = self._table.get(_partition(name), _OWNER)
+        return _load(item) if item else None
+
+    def take(self, name: str, claim: Claim, is_held: Callable[[Claim], bool]) -> bool:
+        """Become the owner, unless another job's claim `is_held`."""
+        item, etag = self._table.item(_partition(name), _OWNER, text=_dump(claim)), None
         # One's own claim is written again too, so that a rival who judged it stale loses the race.
-        while not self._table.put_if_unchanged(self._item(name, me), etag):
-            item = self._table.get(f"claim#{name}", "owner")
-            etag = item.etag if item else None
-            if item and (owner := _owner(item)) != me and holds(owner):
-                return owner
-        return None
+        while not self._table.put_if_unchanged(item, etag):
+            current = self._table.get(item.pk, item.sk)
+            etag = current.etag if current else None
+            if current and (other := _load(current)).job != claim.job and is_held(other):
+                return False
+        return True
 
-    def _item(self, name: str, owner: Owner) -> JobItem:
-        text = exactjson.dumps([owner.strategy, owner.id]).decode()
-        return self._table.item(f"claim#{name}", "owner", text=text)
+    def as_item(self, name: str, claim: Claim) -> tuple[Key, Attributes]:
+        """The claim as an item for a batch write, which replaces any earlier claim."""
+        etag = {JobItem.etag.attr_name: uuid.uuid4().hex[:16]}
+        return (_partition(name), _OWNER), {"text": _dump(claim)} | etag
+
+    def add_missing(self, claims: dict[str, Claim]) -> None:
+        """Store those of these claims, by name, whose name has never been claimed."""
+        items = dict(self.as_item(name, claim) for name, claim in claims.items())
+        present = self._table.get_many(items, only=[])
+        self._table.put_many({key: item for key, item in items.items() if key not in present})
+
+    def add_waiter(self, name: str, job: JobRef) -> None:
+        self._table.put(self._table.item(*_waiter_key(name, job), text=_dump(Claim(job))))
+
+    def waiters(self, name: str) -> list[JobRef]:
+        """The jobs that wanted this name while another one owned it."""
+        items = self._table.query(_partition(name), JobItem.sk.startswith(_WAITER))
+        return [_load(item).job for item in items]
+
+    def remove_waiters(self, name: str, jobs: Iterable[JobRef]) -> None:
+        self._table.delete_many(_waiter_key(name, job) for job in jobs)
 
 
-def _owner(item: JobItem) -> Owner:
-    strategy, job_id = exactjson.loads(item.text)
-    return Owner(strategy=strategy, id=job_id)
+def _partition(name: str) -> str:
+    return f"claim#{name}"
+
+
+def _waiter_key(name: str, job: JobRef) -> Key:
+    return _partition(name), _WAITER + exactjson.digest([job.strategy, job.id])
+
+
+def _dump(claim: Claim) -> str:
+    reserved = [claim.plan_key] if claim.plan_key else []
+    return exactjson.serialize([claim.job.strategy, claim.job.id, *reserved]).decode()
+
+
+def _load(item: JobItem) -> Claim:
+    strategy, job_id, *reserved = exactjson.loads(item.text)
+    return Claim(JobRef(strategy, job_id), *reserved)

@@ -1,10 +1,21 @@
 """A job as stored JSON. These keys are the stored format, and do not follow Python names."""
 
-from syncline.base.exactjson import JsonObject
-from syncline.jobs.model import Action, Intent, Job, PendingWrite, Plan, Sent, State
+from syncline.base.exactjson import Json, JsonObject
+from syncline.jobs.model import Action, Intent, Job, LostCreate, PendingWrite, Plan, Sent, State
 
 
 def dump_job(job: Job) -> JsonObject:
+    # Keys that format 1 did not have are left out while they are empty, as they mostly are.
+    newer = {
+        "waits_for": list(job.waits_for),
+        "wanted_claim": job.wanted_claim,
+        "removed_at": job.removed_at,
+        "released_receipt": job.released_receipt,
+        "lost_create": job.lost_create and _dump_lost_create(job.lost_create),
+        "duplicate": job.duplicate,
+        "verify_at": job.verify_at,
+        "resend_requested": job.resend_requested,
+    }
     return {
         "id": job.id,
         "plan": _dump_plan(job.plan),
@@ -29,8 +40,7 @@ def dump_job(job: Job) -> JsonObject:
         "admitted": job.admitted,
         "echo": job.own_write_version,
         "echoes": job.own_write_count,
-        "waits_for": list(job.waits_for),
-    }
+    } | {key: value for key, value in newer.items() if value}
 
 
 def load_job(stored: JsonObject) -> Job:
@@ -42,7 +52,7 @@ def load_job(stored: JsonObject) -> Job:
         input_digest=stored["source"],
         state=State(stored["state"]),
         since=stored["since"],
-        due=None if stored["due"] is None else float(stored["due"]),
+        due=_time(stored["due"]),
         attempts=stored["attempts"],
         error=stored["error"],
         hook_error=stored["hook_error"],
@@ -59,6 +69,13 @@ def load_job(stored: JsonObject) -> Job:
         own_write_version=stored["echo"],
         own_write_count=stored["echoes"],
         waits_for=tuple(stored.get("waits_for", ())),
+        wanted_claim=stored.get("wanted_claim"),
+        removed_at=float(stored.get("removed_at", 0)),
+        released_receipt=stored.get("released_receipt"),
+        lost_create=_load_lost_create(stored["lost_create"]) if "lost_create" in stored else None,
+        duplicate=stored.get("duplicate"),
+        verify_at=_time(stored.get("verify_at")),
+        resend_requested=stored.get("resend_requested", False),
     )
 
 
@@ -122,3 +139,25 @@ def _load_pending_write(stored: JsonObject) -> PendingWrite:
         at=float(stored["at"]),
         counts_as_attempt=stored["blamed"],
     )
+
+
+def _dump_lost_create(lost: LostCreate) -> JsonObject:
+    return {
+        "claim": lost.claim,
+        "digest": lost.digest,
+        "repeated_at": lost.repeated_at,
+        "check_at": lost.check_at,
+    }
+
+
+def _load_lost_create(stored: JsonObject) -> LostCreate:
+    return LostCreate(
+        claim=stored["claim"],
+        digest=stored["digest"],
+        repeated_at=_time(stored["repeated_at"]),
+        check_at=_time(stored["check_at"]),
+    )
+
+
+def _time(stored: Json) -> float | None:
+    return None if stored is None else float(stored)

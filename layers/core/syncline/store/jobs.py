@@ -3,16 +3,20 @@
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from syncline.base.exactjson import JsonObject, digest
 from syncline.base.redaction import redact
+from syncline.jobs.history import History
 from syncline.jobs.model import Job
 from syncline.store.codec import Codec
 from syncline.store.job_format import dump_job, load_job
 from syncline.store.models import JobItem
 from syncline.store.queue import Queue, slot_of
 from syncline.store.shards import Shards, can_be_id, shard_of
-from syncline.store.table import Table
+from syncline.store.table import Attributes, Key, Table
+
+_ERROR_KEYS = {"error", "hook_error", "duplicate"}
 
 
 @dataclass(frozen=True)
@@ -36,12 +40,13 @@ class Jobs:
         return {item.sk: self._stored(item) for item in items.values()}
 
     def walk(self, cursor: str | None = None, limit: int | None = None) -> Iterator[Job]:
-        """`shards.cursor_after(id)` goes on after one of them."""
+        """All jobs. `shards.cursor_after(id)` gives the cursor that continues after one."""
         return (self._stored(item).job for item in self._shards.walk(cursor, limit=limit))
 
     def put_if_unchanged(self, job: Job, old: Stored | None) -> Stored | None:
-        """None where the job has changed since `old` was read."""
-        fields = dump_job(job) | redact({"error": job.error, "hook_error": job.hook_error})
+        """Store the job. Returns None if it has changed since `old` was read."""
+        fields = dump_job(job)
+        fields |= redact({key: fields[key] for key in fields.keys() & _ERROR_KEYS})
         body = self._codec.body(fields)
         item = self._table.item(*self._shards.key(job.id), slot=slot_of(job), **body)
         swapped = self._table.put_if_unchanged(item, old.etag if old else None)
@@ -50,9 +55,9 @@ class Jobs:
     def change(
         self, old: Stored, change: Callable[[Job], Job], confirm: Callable[[], None] = lambda: None
     ) -> Stored:
-        """Apply `change` to the job as it is now; `old` saves a read where it is still current.
+        """Apply `change` to the job as it is now; `old` saves a read if it is still current.
 
-        Where it is not, `confirm` can raise, if the change may no longer be made.
+        If it is not, `confirm` is called first, and can raise to stop the change.
         """
         while (job := change(old.job)) != old.job:
             if new := self.put_if_unchanged(job, old):
@@ -64,10 +69,15 @@ class Jobs:
             old = current
         return old
 
-    def add_history(self, job_id: str, at: float, steps: list[JsonObject]) -> None:
+    def add_history(self, job_id: str, at: float, steps: list[Any]) -> None:
+        (partition, name), body = self.history_item(job_id, at, steps)
+        self._table.put(self._table.item(partition, name, **body))
+
+    def history_item(self, job_id: str, at: float, steps: History) -> tuple[Key, Attributes]:
+        """These steps as an item for a batch write."""
         partition, prefix = self._history_key(job_id)
         name = f"{prefix}{at:017.6f}#{uuid.uuid4().hex[:6]}"
-        self._table.put(self._table.item(partition, name, **self._codec.body(redact(steps))))
+        return (partition, name), self._codec.body(redact(steps))
 
     def history(self, job_id: str) -> Iterator[JsonObject]:
         """Every call and hook log line, oldest first."""

@@ -1,7 +1,7 @@
 """Jobs by state and due time, read from the index alone.
 
-A slot sorts jobs into three runs: `!` wants a person or a missing record, `@` is due at a time, and
-`~` is closed.
+The first character of a slot sorts jobs into three ranges: `!` needs a person or a missing record,
+`@` is due at a time, and `~` is closed.
 """
 
 from collections import Counter
@@ -23,6 +23,10 @@ class Slot:
     since: int
     due_ms: int  # 0 where it is not due at any time
     is_update: bool  # it would change a document that is already delivered
+    has_duplicate: bool = False
+
+
+_DUPLICATE = "duplicate"
 
 
 def due_slot(due: float) -> str:
@@ -35,7 +39,8 @@ def due_by(now: float) -> Condition:
 
 def slot_of(job: Job) -> str:
     if job.due is None:
-        return f"{'~' if job.state in CLOSED else '!'}{job.state}#{job.since}"
+        slot = f"{'~' if job.state in CLOSED else '!'}{job.state}#{job.since}"
+        return f"{slot}#{_DUPLICATE}" if job.duplicate else slot
     is_update = job.state is State.QUEUED and job.action in (Action.UPDATE, Action.REMOVE)
     return f"{due_slot(job.due)}#{job.state}#{job.since}#{int(is_update)}"
 
@@ -48,12 +53,18 @@ class Queue:
     def has_due(self, now: float) -> bool:
         return any(self._slots(due_by(now), limit=1))
 
-    def due(self, now: float) -> list[Slot]:
-        """Longest due first."""
-        return sorted(self._slots(due_by(now)), key=lambda slot: (slot.due_ms, slot.id))
+    def due(self, now: float, *, with_later_checks: bool = False) -> list[Slot]:
+        """Longest due first. `with_later_checks` adds the done jobs that are due later."""
+        slots = self._slots(JobItem.slot.startswith("@") if with_later_checks else due_by(now))
+        due = (slot for slot in slots if slot.due_ms <= now * 1000 or slot.state is State.DONE)
+        return sorted(due, key=lambda slot: (slot.due_ms, slot.id))
+
+    def done_since(self, since: int) -> list[str]:
+        where = JobItem.slot.between(f"~{State.DONE}#{since}", f"~{State.DONE}#~")
+        return [slot.id for slot in self._slots(where)]
 
     def open(self) -> Iterator[Slot]:
-        """All but the done and the skipped."""
+        """All jobs but the skipped ones, and the done ones that have no later check."""
         return self._slots(JobItem.slot < "~")
 
     def stuck(self, state: State) -> Iterator[Slot]:
@@ -85,4 +96,6 @@ def _slot(item: JobItem) -> Slot:
     parts = item.slot[1:].split("#")
     if item.slot[0] == "@":
         return Slot(item.sk, State(parts[1]), int(parts[2]), int(parts[0]), parts[3] == "1")
-    return Slot(item.sk, State(parts[0]), int(parts[1]), 0, is_update=False)
+    return Slot(
+        item.sk, State(parts[0]), int(parts[1]), 0, False, has_duplicate=_DUPLICATE in parts
+    )

@@ -15,6 +15,7 @@ from syncline.store.state import States
 from syncline.store.table import Table
 from syncline.store.tasks import Tasks
 from syncline.store.waits import WaitIndex
+from syncline.store.write_buffer import WriteBuffer
 
 
 class Store:
@@ -23,7 +24,7 @@ class Store:
     def __init__(
         self, names: Names, clock: Clock, endpoint: str | None = None, *, parallel: bool = True
     ) -> None:
-        self.names = names
+        self.names, self._clock = names, clock
         self.aws = aws = Aws(endpoint)
         self._mirror = Table(RecordItem, names.mirror, aws, clock, parallel=parallel)
         self._jobs = Table(JobItem, names.jobs, aws, clock, parallel=parallel)
@@ -40,6 +41,9 @@ class Store:
 
     def queue(self, strategy: str) -> Queue:
         return Queue(self._jobs, strategy)
+
+    def write_buffer(self) -> WriteBuffer:
+        return WriteBuffer(self._jobs, self._clock)
 
     def tasks(self, strategy: str) -> Tasks:
         return Tasks(self._jobs, self._codec("jobs"), strategy)

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from syncline.base.errors import TemplateError
-from syncline.base.exactjson import Json, JsonObject
+from syncline.base.exactjson import Json, JsonObject, as_key
 from syncline.config.strategies import FindSpec
 from syncline.connectors.routes import Route
 from syncline.connectors.transport import Call
@@ -35,6 +35,21 @@ class Search:
     def call(self, key: JsonObject, renderer: Renderer) -> Call:
         route = replace(self.route, path=key["path"]).rendered(renderer.render)
         return route.call(route.path, _merged(key["request"], renderer.render(self._secret)))
+
+
+def without_document(reply: Json, receipt: str) -> Json:
+    """The reply without the list items that hold this receipt."""
+    if isinstance(reply, list):
+        return [without_document(item, receipt) for item in reply if not _holds(item, receipt)]
+    if isinstance(reply, dict):
+        return {name: without_document(value, receipt) for name, value in reply.items()}
+    return reply
+
+
+def _holds(item: Json, receipt: str) -> bool:
+    if isinstance(item, dict):
+        return any(_holds(value, receipt) for value in item.values() if not isinstance(value, list))
+    return as_key(item) == receipt
 
 
 def _has_secret(template: Json) -> bool:

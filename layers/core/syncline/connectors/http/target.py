@@ -1,7 +1,9 @@
 """A REST collection as a target."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 
 from syncline.base import exactjson
 from syncline.base.errors import LimitExceededError, RejectedError, SynclineError, TemplateError
@@ -11,11 +13,13 @@ from syncline.config.strategies import CallSpec, TargetSpec
 from syncline.connectors.base import Target
 from syncline.connectors.connection_pool import quoted
 from syncline.connectors.http.client import Client
-from syncline.connectors.http.search import Search
+from syncline.connectors.http.search import Search, without_document
 from syncline.connectors.routes import Route
 from syncline.connectors.transport import Call
 from syncline.domain.sending import Document, Outcome, Verdict
 from syncline.templating import Renderer
+
+_MOST_OTHERS = 5
 
 
 class HttpTarget(Target):
@@ -49,7 +53,10 @@ class HttpTarget(Target):
         outcome = self._verdict(response.body, document)
         if outcome.ok:
             outcome = self._with_receipt(outcome, self._search.receipt, document)
-        return replace(outcome, status=response.status)
+        others = self._other_receipts(outcome, self._search.receipt, document)
+        return replace(
+            outcome, status=response.status, other_receipts=tuple(islice(others, _MOST_OTHERS))
+        )
 
     def create(self, document: Document) -> Outcome:
         return self._send(CallSpec(api=self._spec.api), document, document.request, creates=True)
@@ -72,6 +79,16 @@ class HttpTarget(Target):
 
     def invoke(self, api: str, params: Json) -> Json:
         return self._client.invoke(api, params)
+
+    def _other_receipts(self, found: Outcome, template: str, document: Document) -> Iterator[str]:
+        """`find.receipt` gives one document, so it is asked again without those that it gave."""
+        seen = set[str]()
+        while found.ok and found.receipt and found.receipt not in seen:
+            if seen:
+                yield found.receipt
+            seen.add(found.receipt)
+            rest = without_document(found.response, found.receipt)
+            found = self._with_receipt(Outcome(Verdict.SUCCESS, rest), template, document)
 
     def _render(self, spec: CallSpec, document: Document, default: JsonObject) -> Call:
         renderer = self._for(document)

@@ -32,6 +32,7 @@ class QiqiaoTarget(Target):
         self._ids = writes.OwnIds(strategy)
         self._options = renderer.render(spec.options)
         self.identity = self._form.identity
+        self.writes_back = bool(spec.id)
         self.has_steps = bool(spec.children)
         # A write-back does not own its record: other strategies may write other fields of it.
         owner = [strategy] if spec.id else []

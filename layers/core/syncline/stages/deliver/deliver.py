@@ -1,27 +1,34 @@
-"""Deliver: the due jobs, and then the due hook work."""
+"""The deliver stage: sends the due jobs, and then runs the due hook tasks."""
 
 from syncline.base.errors import DeadlineExceededError
-from syncline.base.exactjson import JsonObject
 from syncline.base.redaction import redact
 from syncline.domain.progress import DeliverState
-from syncline.stages.deliver.tasks import run_task
+from syncline.stages.binding import target_binding
+from syncline.stages.deliver.context import open_delivery_context, open_hook_tasks
+from syncline.stages.deliver.gate import SendGate
+from syncline.stages.deliver.update_guard import UpdateGuard
 from syncline.stages.deliver.worker_pool import WorkerPool
 from syncline.stages.exit_status import report_stuck_jobs
+from syncline.stages.generate.receipt_feed import announcing_receipts
 from syncline.stages.run import HeldError, Run
+from syncline.store.leases import Lease
 
 
 def deliver(run: Run) -> str | None:
-    if waiting := _unloaded(run):
+    mirrors = [run.runtime.project.strategy(name).mirror for name in run.strategy.depends_on]
+    progress = run.store.states.progress_of(mirrors)
+    if waiting := " and ".join(name for name in progress if progress[name].read.loaded_at is None):
         return f"{run.name} delivers nothing until {waiting} has been loaded once. Pull that first."
     with run.store.states.lease(run.name, DeliverState) as lease, run.deadline.under(lease):
         state = lease.state
+        if (lease.inherited or state.error) and run.strategy.target:
+            open_delivery_context(run).ownership.restore_claims(since=state.ran_at or 0)
         state.ran_at, state.error = int(run.clock.now()), None
-        state.rounds += lease.inherited
         run.report.counts["done"] = 0
         try:
             if run.strategy.target:
-                WorkerPool(run, lease).carry_on()
-            _run_tasks(run)
+                _send_due_jobs(run, lease)
+            open_hook_tasks(run).run_due()
         except (DeadlineExceededError, HeldError):
             raise
         except Exception as error:
@@ -29,25 +36,21 @@ def deliver(run: Run) -> str | None:
             raise
     if state.held:
         raise HeldError(state.held)
-    report_stuck_jobs(run)
+    report_stuck_jobs(run.context, run.store.queue(run.name))
     return None
 
 
-def _unloaded(run: Run) -> str:
-    mirrors = [run.runtime.project.strategy(name).mirror for name in run.strategy.depends_on]
-    progress = run.store.states.progress_of(mirrors)
-    return " and ".join(name for name in progress if progress[name].read.loaded_at is None)
-
-
-def _run_tasks(run: Run) -> None:
-    tasks, tried = run.store.tasks(run.name), set[str]()
-    # Again and again, since a task may defer more.
-    while due := [name for name in tasks.due(run.clock.now()) if name not in tried]:
-        for name in due:
-            run.deadline.check()
-            tried.add(name)
-            story: list[JsonObject] = []
-            if queued := tasks.get(name):
-                run.report.counts["tasks"] += run_task(run, queued, story)
-                if story and queued.task.job_id:
-                    run.store.jobs(run.name).add_history(queued.task.job_id, run.clock.now(), story)
+def _send_due_jobs(run: Run, lease: Lease[DeliverState]) -> None:
+    context, states = open_delivery_context(run), run.store.states
+    gate = SendGate(
+        run.context, lease, states, target_binding(run.target), context.spec.concurrency
+    )
+    guard = UpdateGuard(run.context, lease, states, run.store.queue(run.name))
+    # Twice as many workers as calls, so that one job's bookkeeping overlaps another's call.
+    workers = 2 * context.spec.concurrency if run.runtime.parallel else 1
+    with (
+        announcing_receipts(run.store, run.name, lease) as delivered,
+        context.buffer,
+        run.executor(workers) as executor,
+    ):
+        WorkerPool(context, gate, lease.state, delivered).run(guard, executor, workers)

@@ -1,132 +1,133 @@
-"""One job in the hands of one worker: its stored state, its calls to the target, and its story."""
+"""One job while a worker has it: its stored state, its history, and its questions to `find`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Concatenate, ParamSpec, TypeAlias
 
+from syncline.base.errors import TransientError
 from syncline.base.exactjson import Json, JsonObject
 from syncline.domain.sending import Document, Outcome
 from syncline.jobs import state_machine
-from syncline.jobs.model import Job, Sent
-from syncline.stages.deliver.ownership import Ownership
-from syncline.stages.deliver.receipts import note_receipt
-from syncline.stages.document_keys import DocumentKeys
-from syncline.stages.generate.inputs import JobInput, JobInputs
-from syncline.stages.run import Run
-from syncline.store.jobs import Jobs, Stored
+from syncline.jobs.history import CallStep, DecisionName, DecisionStep, History
+from syncline.jobs.model import Job, State
+from syncline.stages.deliver.context import DeliveryContext
+from syncline.stages.generate.inputs import JobInput
+from syncline.store.jobs import Stored
 from syncline.store.tasks import Queued
 
-
-@dataclass(frozen=True)
-class DeliveryContext:
-    """What the deliveries of one run share."""
-
-    run: Run
-    jobs: Jobs
-    naming: DocumentKeys
-    ownership: Ownership
-    before_write: Callable[[], None]  # raises where the run may no longer write
-    halt: Callable[[str], None]
-    pacing_delay: float  # how long a call may wait for its turn at the connection's rate
-
-    @cached_property
-    def needs_record(self) -> bool:
-        """Whether a template that is filled in at the send may name the record."""
-        built = ("request", "when", "requires")
-        return "record" in repr([value for key, value in self.run.target_spec if key not in built])
+P = ParamSpec("P")
+Transition: TypeAlias = Callable[Concatenate[Job, float, P], Job]
 
 
 class Delivery:
-    def __init__(self, desk: DeliveryContext, stored: Stored) -> None:
-        self.desk, self.run, self._stored = desk, desk.run, stored
-        self.spec, self.target = desk.run.target_spec, desk.run.target
-        self.story: list[JsonObject] = []
-        self.task: Queued | None = None  # the hooks that are to run after a success
+    def __init__(self, context: DeliveryContext, stored: Stored) -> None:
+        self.context, self._stored = context, stored
+        self.spec, self.target = context.spec, context.target
+        self.history: History = []
+        self.after_send: Queued | None = None  # the hooks that are to run after a success
+        self.is_waiting = False  # for another job or for generate, which is no fault
 
     @property
     def job(self) -> Job:
         return self._stored.job
 
+    @property
+    def name(self) -> str:
+        return self.job.number or self.job.id
+
     @cached_property
-    def subject(self) -> JobInput | None:
-        """As it is now, which may be newer than the plan. None where the send has no use for it."""
-        if not self.desk.needs_record:
-            return None
-        return next(JobInputs(self.run).load([self.job.id]), None)
+    def input(self) -> JobInput | None:
+        """The record as it is now, which may be newer than the plan. None if it is not needed."""
+        inputs = self.context.inputs
+        return next(inputs.load([self.job.id]), None) if inputs else None
 
     def now(self) -> float:
-        return self.run.clock.now()
+        return self.context.run.clock.now()
 
-    def change(self, transition: Callable[[Job], Job]) -> None:
-        self._stored = self.desk.jobs.change(
-            self._stored,
-            lambda job: state_machine.still_skipped(job, transition(job)),
-            self.run.deadline.confirm,
-        )
+    def command(self, verb: str) -> str:
+        """The command line that applies `verb` to this job, for a message."""
+        return f"syncline {verb} {self.context.run.strategy.name} {self.job.id}"
 
-    def document(self, request: JsonObject, *, sealed: bool = False) -> Document:
-        request = request if sealed else self.desk.naming.seals.resolve(request)
-        record = self.subject.data if self.subject else {}
-        return Document(self.job.id, request, record, self.job.receipt)
+    def apply(self, transition: Transition[P], *args: P.args, **kwargs: P.kwargs) -> None:
+        """Store an event, on top of whatever generate or a person has changed meanwhile."""
+        self._change(lambda job: transition(job, self.now(), *args, **kwargs))
+
+    def decide(self, transition: Transition[P], *args: P.args, **kwargs: P.kwargs) -> bool:
+        """Store a decision. Returns False, and stores nothing, if the job has become another."""
+        basis, applied = (self.job.plan, self.job.receipt), False
+
+        def change(job: Job) -> Job:
+            nonlocal applied
+            applied = (job.plan, job.receipt) == basis
+            return transition(job, self.now(), *args, **kwargs) if applied else job
+
+        self._change(change)
+        return applied
+
+    def fail(self, error: str) -> None:
+        self.decide(state_machine.fail, self.job.plan.digest, error)
+
+    def wait(self, reason: str) -> None:
+        self.is_waiting = True
+        self.decide(state_machine.postpone, reason)
+
+    def document(self, request: JsonObject) -> Document:
+        """The document for a call, with its secrets filled in."""
+        return self._document(self.context.keys.seals.resolve(request))
 
     def key(self, request: JsonObject) -> Json:
-        return self.desk.naming.key(self.document(request, sealed=True))
+        """What `find` asks for, or None without `find`. It holds no secret."""
+        return self.context.keys.key(self._document(request))
 
     def find(self, key: Json, request: JsonObject) -> Outcome:
-        outcome = self.target.find(self.desk.naming.seals.resolve(key), self.document(request))
-        self.tell("find", key, outcome)
-        return outcome
-
-    def shows_gone(self, key: Json, found: Outcome) -> bool:
-        """Only under the name that it was delivered with can a document be missed."""
-        return found.ok and not found.receipt and self.desk.ownership.of_key(key) in self.job.claims
-
-    def tell(self, step: str, request: Json, outcome: Outcome) -> None:
-        self.story.append(
-            {
-                "at": int(self.now()),
-                "step": step,
-                "run": self.run.id,
-                "request": request,
-                "status": outcome.status,
-                "response": outcome.response,
-                "outcome": outcome.verdict,
-                "error": outcome.error,
-            }
+        assert self.target.finder, "only a target with `find` gives a key"
+        found = self.target.finder.find(
+            self.context.keys.seals.resolve(key), self.document(request)
         )
+        self.record_call("find", key, found)
+        return found
 
-    def saved(
-        self,
-        sent: Sent,
-        outcome: Outcome,
-        *,
-        hooks: list[str] | None = None,
-        as_it_stands: bool = False,
-    ) -> None:
-        assert outcome.receipt is not None
-        self._stored, self.task = note_receipt(
-            self.run,
-            self.desk.ownership,
-            self._stored,
-            sent,
-            outcome.receipt,
-            outcome,
-            hooks=hooks,
-            as_it_stands=as_it_stands,
-        )
+    def find_before_write(self, key: Json, request: JsonObject) -> Outcome:
+        """Like `find`, but raises `TransientError` if the target gives no answer."""
+        found = self.find(key, request)
+        if not found.ok:
+            raise TransientError(f"`find` gave no answer, so nothing was sent: {found.error}")
+        return found
 
-    def refused(self, tried: str, error: str | None, at: float | None = None) -> None:
-        """The target changed nothing, and the attempt counts."""
-        retry, when = self.spec.retry, self.now() if at is None else at
-        self.change(
-            lambda job: state_machine.refused(
-                state_machine.unsent(job), tried, error or "", when, retry.attempts, retry.backoff
+    def record_call(self, step: str, request: Json, outcome: Outcome) -> None:
+        self.history.append(
+            CallStep(
+                at=int(self.now()),
+                step=step,
+                run=self.context.run_id,
+                request=request,
+                status=outcome.status,
+                response=outcome.response,
+                outcome=outcome.verdict,
+                error=outcome.error,
             )
         )
 
-    def failed(self, tried: str, error: str) -> None:
-        def fail(job: Job) -> Job:
-            job = replace(state_machine.unsent(job), attempts=max(job.attempts, 1))
-            return state_machine.failed(job, tried, error, self.now())
+    def record_decision(self, step: DecisionName, message: str) -> None:
+        self.history.append(DecisionStep(at=int(self.now()), step=step, message=message))
 
-        self.change(fail)
+    def save_history(self) -> None:
+        """Store the history. That of a done job may wait a few seconds for others."""
+        buffer = self.context.buffer
+        if self.history:
+            buffer.add(*self.context.jobs.history_item(self.job.id, self.now(), self.history))
+        if self.job.state is State.DONE:
+            buffer.flush_if_due()
+        else:
+            buffer.flush()
+
+    def _document(self, request: JsonObject) -> Document:
+        record = self.input.data if self.input else {}
+        return Document(self.job.id, request, record, self.job.receipt)
+
+    def _change(self, change: Callable[[Job], Job]) -> None:
+        self._stored = self.context.jobs.change(
+            self._stored,
+            lambda job: state_machine.keep_skipped(job, change(job)),
+            self.context.run.deadline.confirm,
+        )

@@ -1,36 +1,115 @@
-"""One record owns a document, across all strategies that write to its system."""
+"""One job owns a document and its number, across all strategies that write to that system."""
 
-from syncline.base.exactjson import Json
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from syncline.jobs import state_machine
 from syncline.jobs.model import ACTIVE, Job
-from syncline.stages.document_keys import DocumentKeys
-from syncline.stages.run import Run
-from syncline.store.claims import Owner
+from syncline.stages.run import RunContext
+from syncline.store.claims import Claim, JobRef
+from syncline.store.jobs import Stored
+from syncline.store.store import Store
+from syncline.store.write_buffer import WriteBuffer
+
+
+@dataclass(frozen=True)
+class Owner:
+    """A job of any strategy that has, or had, a claim."""
+
+    strategy: str
+    stored: Stored
+
+    @property
+    def job(self) -> Job:
+        return self.stored.job
+
+    def command(self, verb: str) -> str:
+        return f"syncline {verb} {self.strategy} {self.job.id}"
+
+    def __str__(self) -> str:
+        number = f" ({self.job.number})" if self.job.number else ""
+        return f"record {self.job.id}{number} of {self.strategy}"
 
 
 class Ownership:
-    def __init__(self, run: Run, naming: DocumentKeys) -> None:
-        self._run, self._naming = run, naming
+    """It is not `enforced` for a target in which no two jobs can have the same name."""
 
-    def of_key(self, key: Json) -> str:
-        return self._naming.claim("key", key)
+    def __init__(
+        self, run: RunContext, store: Store, buffer: WriteBuffer, *, enforced: bool
+    ) -> None:
+        self._run, self._store, self._buffer, self._enforced = run, store, buffer, enforced
+        self._claims = store.claims
 
-    def of_receipt(self, receipt: str) -> str:
-        return self._naming.claim("receipt", receipt)
+    def take(self, job: Job, claim: str) -> Owner | None:
+        """Claim a name for this job. If another job owns it, return that one."""
+        owner = None
 
-    def take(self, job: Job, claim: str) -> str | None:
-        """Claim the name for this job. If another owns it, say which."""
-        if self._run.target.adopts_own:
-            return None
-        holder: list[Job] = []
-
-        def holds(owner: Owner) -> bool:
-            stored = self._run.store.jobs(owner.strategy).get(owner.id)
-            holder[:] = [stored.job] if stored else []
+        def is_held(other: Claim) -> bool:
+            nonlocal owner
+            if (owner := self._load(other.job)) is None:
+                return False
             # An active job may be between its claim and the write that records it.
-            return any(claim in other.claims or other.state in ACTIVE for other in holder)
+            is_reserved = other.plan_key is not None and other.plan_key == owner.job.plan.key
+            return claim in owner.job.claims or (is_reserved and owner.job.state in ACTIVE)
 
-        owner = self._run.store.claims.take(claim, Owner(self._run.name, job.id), holds)
-        if owner is None:
+        mine = Claim(self._ref(job), job.plan.key)
+        return owner if self._enforced and not self._claims.take(claim, mine, is_held) else None
+
+    def take_new(self, job: Job, claim: str) -> None:
+        """Claim the receipt of a document that the job has just created, in the next batch."""
+        if self._enforced:
+            self._buffer.add(*self._claims.as_item(claim, Claim(self._ref(job))))
+
+    def restore_claims(self, since: int) -> None:
+        """Write the claims of the jobs done `since`, which a run that died may not have stored."""
+        name = self._run.strategy.name
+        ids = self._store.queue(name).done_since(since) if self._enforced else []
+        jobs = [stored.job for stored in self._store.jobs(name).get_many(ids).values()]
+        self._claims.add_missing(
+            {job.claims[-1]: Claim(self._ref(job)) for job in jobs if job.claims}
+        )
+
+    def last_owner(self, claim: str) -> Owner | None:
+        """The job that claimed this name last. It may have given the name up since."""
+        if not self._enforced:
             return None
-        number = f" ({holder[0].number})" if holder[0].number else ""
-        return f"record {owner.id}{number} of {owner.strategy}"
+        self._buffer.flush()
+        last = self._claims.get(claim)
+        return self._load(last.job) if last else None
+
+    def is_own(self, owner: Owner, job: Job) -> bool:
+        return JobRef(owner.strategy, owner.job.id) == self._ref(job)
+
+    def add_waiter(self, job: Job, claim: str) -> None:
+        self._claims.add_waiter(claim, self._ref(job))
+
+    def waiters(self, claim: str) -> list[Owner]:
+        return list(filter(None, map(self._load, self._claims.waiters(claim))))
+
+    def wake_waiters(self, job: Job) -> None:
+        """Queue the jobs that failed on a name of this job, which it is about to give up.
+
+        This comes before the write, so a kill loses no wake-up. They wait until the name is free.
+        """
+        now = self._run.clock.now()
+        for claim in job.claims if self._enforced else ():
+            waiters = self.waiters(claim)
+            for waiter in waiters:
+                self.change(waiter, partial(state_machine.wake_for_claim, now=now, claim=claim))
+            self._claims.remove_waiters(claim, (JobRef(w.strategy, w.job.id) for w in waiters))
+
+    def change(self, owner: Owner, transition: Callable[[Job], Job]) -> None:
+        """Apply a transition to another job."""
+        self._store.jobs(owner.strategy).change(
+            owner.stored,
+            lambda job: state_machine.keep_skipped(job, transition(job)),
+            self._run.deadline.confirm,
+        )
+
+    def _load(self, ref: JobRef) -> Owner | None:
+        stored = self._store.jobs(ref.strategy).get(ref.id)
+        return Owner(ref.strategy, stored) if stored else None
+
+    def _ref(self, job: Job) -> JobRef:
+        return JobRef(self._run.strategy.name, job.id)

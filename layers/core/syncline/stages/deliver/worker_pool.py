@@ -1,161 +1,146 @@
-"""The workers that take due jobs to the target, up to `concurrency` at once."""
+"""The workers that take due jobs to the target, and how they react to an outage or throttling."""
 
 import threading
 from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager
+from concurrent.futures import Executor, wait
 
 from syncline.base.errors import ThrottledError, TransientError
-from syncline.base.redaction import redact
-from syncline.domain.progress import Control, DeliverState
-from syncline.jobs.model import ACTIVE, Job, State
-from syncline.stages.binding import target_binding
-from syncline.stages.deliver.delivery import Delivery, DeliveryContext
-from syncline.stages.deliver.handling import handle
-from syncline.stages.deliver.ownership import Ownership
-from syncline.stages.deliver.update_guard import releasable_jobs
-from syncline.stages.document_keys import DocumentKeys
-from syncline.stages.run import HeldError, Run
+from syncline.domain.progress import DeliverState
+from syncline.jobs.model import Job, State
+from syncline.stages.deliver.attempt import attempt
+from syncline.stages.deliver.context import DeliveryContext
+from syncline.stages.deliver.delivery import Delivery
+from syncline.stages.deliver.gate import GateClosedError, SendGate
+from syncline.stages.deliver.update_guard import UpdateGuard
 from syncline.store.jobs import Stored
-from syncline.store.leases import Lease
+from syncline.store.queue import Slot
 
 # So many jobs in a row that cannot get through mean that the target is down.
 _OUTAGES_IN_A_ROW = 8
 _LONGEST_THROTTLE_WAIT = 30
-
-
-class _Stop(Exception):
-    """The run is ending, so this job stays as it is."""
+_FEWEST_JOBS_IN_A_READ = 4
 
 
 class WorkerPool:
-    def __init__(self, run: Run, lease: Lease[DeliverState]) -> None:
-        self._run, self._lease, self._state, self._spec = run, lease, lease.state, run.target_spec
-        rate = run.runtime.project.connection(self._spec.connection, run.runtime.secrets).rate
-        naming = DocumentKeys(run)
-        self._desk = DeliveryContext(
-            run,
-            run.store.jobs(run.name),
-            naming,
-            Ownership(run, naming),
-            self._before_write,
-            self._halt,
-            self._spec.concurrency / rate if rate else 0,
-        )
-        run.target  # noqa: B018 (made before the workers share it)
-        self._turns = threading.Semaphore(self._spec.concurrency)
-        self._lock = threading.Lock()
-        self._waiting: deque[str] = deque()
-        self._in_hand: deque[Stored] = deque()
-        self._fetching = threading.Lock()
-        self._tried: set[str] = set()
-        self._stop: BaseException | None = None
-        self._outages = self._through = 0
+    """It adds the id of each job that becomes delivered to `delivered`."""
 
-    def carry_on(self) -> None:
-        # Twice as many workers as turns, so that one job's bookkeeping overlaps another's call.
-        workers = 2 * self._spec.concurrency if self._run.runtime.parallel else 1
-        while self._stop is None and (due := releasable_jobs(self._run, self._lease, self._tried)):
-            if not self._tried and self._state.target is None and self._run.target.may_halt:
-                del due[1:]  # The first document of all shows whether any more may follow.
-            self._tried.update(due)
-            self._waiting.extend(due)
-            with self._run.executor(workers) as pool:
-                try:
-                    for worker in [pool.submit(self._work) for _ in range(min(workers, len(due)))]:
-                        worker.result()
-                except BaseException as error:
-                    self._stop = error
-                    raise
-        if self._outages or self._through:
-            self._state.slowdown = 0 if self._through else self._state.slowdown + 1
-        if self._stop:
-            raise self._stop
+    def __init__(
+        self, context: DeliveryContext, gate: SendGate, state: DeliverState, delivered: set[str]
+    ) -> None:
+        self._context, self._run, self._gate = context, context.run, gate
+        self._state, self._delivered = state, delivered
+        self._lock, self._reading = threading.Lock(), threading.Lock()
+        self._unread: deque[str] = deque()
+        self._ready: deque[Stored] = deque()
+        self._tried: set[str] = set()
+        self._waiting: dict[str, Job] = {}  # for another job, or for generate
+        self._outages = self._finished = self._changes = 0
+
+    def run(self, guard: UpdateGuard, executor: Executor, workers: int) -> None:
+        """Deliver until no job is due that this run can take further."""
+        while self._gate.closed_by is None and (due := guard.releasable_jobs(self._tried)):
+            changes = self._changes
+            for ids in self._waves(due):
+                self._run_wave(ids, executor, workers)
+            if self._changes > changes:  # What they wait for may have happened.
+                self._tried -= self._waiting.keys()
+        for job in self._waiting.values():
+            self._run.report.counts[job.state] += 1
+            self._run.log.info(f"{job.state}: {job.error}", record=job.id, number=job.number)
+        if self._outages or self._finished:
+            self._state.slowdown = 0 if self._finished else self._state.slowdown + 1
+        if self._gate.closed_by:
+            raise self._gate.closed_by
+
+    def _waves(self, due: list[Slot]) -> list[list[str]]:
+        """Split the due jobs into groups, of which each ends before the next begins."""
+        if not self._tried and self._state.target is None and self._context.target.may_halt:
+            return [[due[0].id]]  # The first document of all shows whether any more may follow.
+        if not self._context.spec.on_delete:
+            return [[slot.id for slot in due]]
+        # A delete goes before the new document that may take over its number.
+        return [[slot.id for slot in due if slot.is_update is first] for first in (True, False)]
+
+    def _run_wave(self, ids: list[str], executor: Executor, workers: int) -> None:
+        self._tried.update(ids)
+        self._unread.extend(ids)
+        try:
+            futures = [executor.submit(self._work) for _ in range(min(workers, len(ids)))]
+            for future in wait(futures).done:
+                future.result()
+        except BaseException as error:
+            self._gate.close(error)
+            raise
 
     def _work(self) -> None:
         try:
-            while stored := self._next():
+            while stored := self._next_job():
                 self._deliver(stored)
-        except _Stop:
+        except GateClosedError:
             pass
         except BaseException as error:
-            self._stop = self._stop or error
+            self._gate.close(error)
             if not isinstance(error, Exception):
                 raise
 
-    def _next(self) -> Stored | None:
-        """Jobs are read together, but only one for each turn, so that none grows stale."""
-        with self._fetching:
-            while self._waiting and not self._in_hand and self._stop is None:
-                count = min(self._spec.concurrency, len(self._waiting))
-                ids = [self._waiting.popleft() for _ in range(count)]
-                found = self._desk.jobs.get_many(ids)
+    def _next_job(self) -> Stored | None:
+        """Jobs are read together, but only a few at a time, so that none grows stale."""
+        together = max(self._context.spec.concurrency, _FEWEST_JOBS_IN_A_READ)
+        with self._reading:
+            while self._unread and not self._ready and self._gate.closed_by is None:
+                ids = [self._unread.popleft() for _ in range(min(together, len(self._unread)))]
+                found = self._context.jobs.get_many(ids)
                 stored = (found[job_id] for job_id in ids if job_id in found)
-                self._in_hand.extend(one for one in stored if one.job.state in ACTIVE)
-            return self._in_hand.popleft() if self._in_hand and self._stop is None else None
+                self._ready.extend(one for one in stored if one.job.due is not None)
+            return self._ready.popleft() if self._ready and not self._gate.closed_by else None
 
     def _deliver(self, stored: Stored) -> None:
-        delivery = Delivery(self._desk, stored)
+        delivery, before = Delivery(self._context, stored), stored.job
+        self._waiting.pop(before.id, None)
         try:
-            handle(delivery, self._turn)
+            attempt(delivery, self._gate)
         except TransientError as error:
-            self._met_outage(delivery.job, error)
-        except Exception:
-            self._state.rounds += 1  # A change that seemed to fail may have been stored.
-            raise
+            self._handle_outage(delivery.job, error)
         else:
-            self._count(delivery.job)
+            self._report(before, delivery)
         finally:
-            self._state.rounds += delivery.job.is_delivered and delivery.job != stored.job
+            if delivery.job.is_delivered and delivery.job != before:
+                self._delivered.add(before.id)
 
-    def _met_outage(self, job: Job, error: TransientError) -> None:
+    def _handle_outage(self, job: Job, error: TransientError) -> None:
         with self._lock:
             self._outages += 1
             outages = self._outages
         # Calls that were in flight together all meet the same outage.
-        if outages >= _OUTAGES_IN_A_ROW + self._spec.concurrency:
+        if outages >= _OUTAGES_IN_A_ROW + self._context.spec.concurrency:
             raise TransientError(f"{error} The jobs wait, and use up no attempts.")
         if isinstance(error, ThrottledError):
-            wait = error.retry_after or min(0.25 * 2**outages, 4)
-            if wait > _LONGEST_THROTTLE_WAIT:
+            seconds = error.retry_after or min(0.25 * 2**outages, 4)
+            if seconds > _LONGEST_THROTTLE_WAIT:
                 raise error
-            self._run.deadline.sleep(wait)
-            self._waiting.append(job.id)
+            self._run.deadline.sleep(seconds)
+            self._unread.append(job.id)
         else:
             self._run.log.warning(str(error), record=job.id, number=job.number)
             self._run.report.faults.append(f"Job {job.number or job.id} waits: {error}")
 
-    def _count(self, job: Job) -> None:
-        run = self._run
+    def _report(self, before: Job, delivery: Delivery) -> None:
+        run, job = self._run, delivery.job
         with self._lock:
+            if delivery.is_waiting and job.state is State.RETRY:
+                self._waiting[job.id] = job
+                self._changes += job.wanted_claim != before.wanted_claim
+                return
+            if before.state is job.state is State.DONE:  # It was only checked.
+                return
             self._outages = 0
-            self._through += 1
+            self._finished += 1
+            self._changes += 1
             run.report.counts[job.state] += 1
-            run.advance(self._through, len(self._tried))
+            if run.options.on_progress:
+                run.options.on_progress(self._finished, len(self._tried))
         if job.state in (State.RETRY, State.FAILED, State.UNKNOWN):
             run.log.warning(f"{job.state}: {job.error}", record=job.id, number=job.number)
             run.report.faults.append(f"Job {job.number or job.id} ({job.state}): {job.error}")
         else:
             run.log.info(job.state, record=job.id, number=job.number, receipt=job.receipt)
-
-    @contextmanager
-    def _turn(self) -> Iterator[None]:
-        with self._turns:
-            if self._stop:
-                raise _Stop
-            self._run.deadline.check()
-            yield
-
-    def _before_write(self) -> None:
-        self._lease.keep()
-        with self._lock:
-            if self._state.target is None:
-                self._state.target = target_binding(self._run.target)
-                self._lease.save()
-
-    def _halt(self, why: str) -> None:
-        def pause(control: Control) -> None:
-            control.paused, control.halted = redact(why), True
-
-        self._stop = HeldError(f"{self._run.name} is paused: {why}")
-        self._run.store.states.control(self._run.name, pause)

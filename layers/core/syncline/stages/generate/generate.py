@@ -33,7 +33,7 @@ def generate(run: Run) -> None:
             state.unfinished, state.error = True, redact(str(error))[:500]
             state.rounds += 1  # A change that seemed to fail may have been stored.
             raise
-    report_stuck_jobs(run)
+    report_stuck_jobs(run.context, run.store.queue(run.name))
 
 
 class _Generate:

@@ -2,22 +2,26 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from syncline.base.errors import UsageError
 from syncline.domain.progress import Control
+from syncline.domain.sending import Outcome, Verdict
 from syncline.jobs import state_machine
-from syncline.jobs.model import Job, Plan, State
-from syncline.stages.deliver.ownership import Ownership
-from syncline.stages.deliver.receipts import note_receipt
-from syncline.stages.document_keys import DocumentKeys
+from syncline.jobs.model import Job, PendingWrite, Plan, State
+from syncline.stages.deliver.context import DeliveryContext, open_delivery_context
+from syncline.stages.deliver.delivery import Delivery
+from syncline.stages.deliver.missing_documents import is_missing
+from syncline.stages.deliver.outcomes import record_receipt
 from syncline.stages.generate.builder import Builder
+from syncline.stages.generate.receipt_feed import announce_receipts
 from syncline.stages.run import Run
 from syncline.store.jobs import Stored
 
 
 def known_jobs(run: Run, ids: Sequence[str]) -> list[Stored]:
-    """Raises before anything is changed, where one is unknown."""
-    run.target_spec  # noqa: B018 (raises for QUERY_ONLY)
+    """Load these jobs. Raises `UsageError` if one of them does not exist."""
+    run.require_target()
     jobs = run.store.jobs(run.name)
     found = {name: jobs.get(name) for name in ids}
     if unknown := [name for name, stored in found.items() if stored is None]:
@@ -61,68 +65,104 @@ def retry_tasks(run: Run, job_ids: Sequence[str] = ()) -> int:
     return len(chosen)
 
 
-def check_updatable(run: Run, jobs: Sequence[Job]) -> None:
-    for job in jobs:
-        if job.receipt and not (run.target.can_update or run.target_spec.idempotent):
-            raise UsageError(
-                f"{run.name} has neither `update` nor `idempotent`, so {job.number or job.id} "
-                "cannot be sent again without being doubled. Add one of them to its target."
-            )
+def check_can_resend(run: Run, named: Sequence[Stored]) -> None:
+    """A target that cannot update gets a document again only if it no longer has it."""
+    if run.target.updater or run.target_spec.idempotent:
+        return
+    context, now = open_delivery_context(run), run.clock.now()
+    for stored in named:
+        as_resent = replace(stored, job=state_machine.resend(stored.job, stored.job.plan, now))
+        if stored.job.receipt and not is_missing(Delivery(context, as_resent)):
+            raise _cannot_update(run.name, stored.job)
 
 
 def resend(run: Run, builder: Builder, ids: Sequence[str], *, named: bool) -> Iterator[Job]:
-    """Gives the jobs that this changes.
+    """Yield the jobs that this changes.
 
-    A job that is `named` is sent even with the same content, or though it waits for a person.
-    Otherwise only done jobs are, and only where today's mapping or send-time hooks differ.
+    A job that is `named` is sent even with the same content, or although it waits for a person.
+    Otherwise only done jobs are, and only if today's mapping or send-time hooks differ.
     """
+    spec = run.target_spec
+    can_update = run.target.updater is not None or spec.idempotent
 
-    def transition(job: Job, plan: Plan, now: float) -> Job:
-        if named:
-            return state_machine.resend(job, plan, now)
-        if (
-            job.sent
-            and job.sent.send_config_hash != builder.naming.send_config_hash
-            and job.sent.key == plan.key
-        ):
-            return state_machine.resend(job, plan, now)
+    def by_name(job: Job, plan: Plan, now: float) -> Job:
+        if job.state is State.DONE and not can_update:
+            # Only `find` says that the document is gone, and it may be slow to list a new one.
+            job = state_machine.expect_late_write(job, job.since, None, spec.settle)
+        return state_machine.resend(job, plan, now)
+
+    def if_different(job: Job, plan: Plan, now: float) -> Job:
+        sent, config_hash = job.sent, builder.naming.send_config_hash
+        if sent and sent.send_config_hash != config_hash and sent.key == plan.key:
+            return state_machine.refresh(job, plan, now)
         return state_machine.replan(job, plan, now)
 
-    def wanted(job: Job, _: object) -> bool:
-        check_updatable(run, [job])
-        return job.state is not State.UNKNOWN if named else job.state is State.DONE
+    def is_done(job: Job, _: object) -> bool:
+        if job.receipt and not can_update:
+            raise _cannot_update(run.name, job)
+        return job.state is State.DONE
 
-    changes = builder.rebuild(ids, transition, wanted, admit=named)
-    return (job for before, job in changes if named or job.state is not before.state)
+    if named:
+        changes = builder.rebuild(
+            ids, by_name, lambda job, _: job.state is not State.UNKNOWN, admit=True
+        )
+        return (job for _, job in changes)
+    changes = builder.rebuild(ids, if_different, is_done)
+    return (job for before, job in changes if job.state is not before.state)
 
 
 def skip(run: Run, stored: Stored) -> Job:
-    def give_up(job: Job) -> Job:
-        if job.state is State.DONE:
-            return job
-        return state_machine.set_state(job, State.SKIPPED, run.clock.now(), "Given up with `skip`.")
-
+    give_up = partial(state_machine.skip, now=run.clock.now())
     return run.store.jobs(run.name).change(stored, give_up).job
 
 
 def resolve(run: Run, stored: Stored, receipt: str | None) -> Job:
-    """Settle an `unknown` job: the document is there with this receipt, or with None, it is not."""
-    job, now = stored.job, run.clock.now()
-    if job.state is not State.UNKNOWN or job.pending_write is None:
-        raise UsageError(f"Job {job.id} is {job.state}. Only an `unknown` job can be resolved.")
-    run.check_bindings(run.store.states.progress(run.name))
-    if receipt is None:
-        settled = run.store.jobs(run.name).change(
-            stored, lambda job: state_machine.not_sent(job, now)
+    """Take a person's word that the document has this receipt, or with None, is not there."""
+    job = stored.job
+    is_stuck = job.state in (State.FAILED, State.RETRY) and job.receipt and not job.pending_write
+    if not (is_stuck or job.state is State.UNKNOWN):
+        raise UsageError(
+            f"Job {job.id} is {job.state}. Only an `unknown` job can be resolved, or a delivered "
+            "one that is now `retry` or `failed`."
         )
-        return settled.job
-    ownership = Ownership(run, DocumentKeys(run))
-    if owner := ownership.take(job, ownership.of_receipt(receipt)):
+    run.check_bindings(run.store.states.progress(run.name))
+    context = open_delivery_context(run)
+    if receipt and (owner := context.ownership.take(job, context.keys.receipt_claim(receipt))):
         raise UsageError(f"The document {receipt} belongs to {owner}. Check the receipt.")
-    settled, _ = note_receipt(run, ownership, stored, job.pending_write.sent, receipt, None)
-    run.store.states.control(run.name, _wake_those_that_wait)
-    return settled.job
+    # Before and after, so that neither a kill nor a generate in between misses the receipt.
+    announce_receipts(run.store, run.name, [job.id])
+    if job.pending_write:
+        job = _resolve_write(Delivery(context, stored), job.pending_write, receipt)
+    else:
+        change = partial(_with_document, context, receipt)
+        job = next((new for _, new in builder_for(run).rebuild([job.id], change)), job)
+    announce_receipts(run.store, run.name, [job.id])
+    return job
 
 
-def _wake_those_that_wait(control: Control) -> None:
-    control.rounds += 1
+def _resolve_write(delivery: Delivery, write: PendingWrite, receipt: str | None) -> Job:
+    if receipt is None:
+        delivery.apply(state_machine.give_up_create, None)
+    else:
+        record_receipt(delivery, write.sent, write.find_key, Outcome(Verdict.SUCCESS, {}, receipt))
+    return delivery.job
+
+
+def _with_document(
+    context: DeliveryContext, receipt: str | None, job: Job, plan: Plan, now: float
+) -> Job:
+    """Give a delivered job another document, or none, and start it again."""
+    if receipt is None:
+        return state_machine.retry(state_machine.release_document(job, now, job.receipt), plan, now)
+    old = context.keys.receipt_claim(job.receipt or "")
+    claims = (*(name for name in job.claims if name != old), context.keys.receipt_claim(receipt))
+    restart = state_machine.refresh if context.can_update else state_machine.retry
+    return restart(state_machine.switch_document(job, receipt, claims), plan, now)
+
+
+def _cannot_update(strategy: str, job: Job) -> UsageError:
+    return UsageError(
+        f"{strategy} has neither `update` nor `idempotent`, so {job.number or job.id} cannot be "
+        "sent again without being doubled. Add one of them to its target. If it has `find`, you "
+        "can also delete the document in the target, and then `resend` that job."
+    )
