@@ -5,7 +5,7 @@ import pytest
 
 from syncline.domain.sending import Outcome, Verdict
 from syncline.stages.deliver.delivery import Delivery
-from syncline.stages.pull import pull
+from syncline.stages.pull.source_clock import SourceClock
 from syncline.stages.pull.writer import Writer
 from tests.proofs.invariants import Broken
 from tests.proofs.simulation import MISHAPS, simulate
@@ -25,8 +25,7 @@ def test_a_seed_replays_exactly(tmp_path):
 
 
 def without_the_lookback(patch):
-    start = pull.window_start
-    patch.setattr(pull, "window_start", lambda run, mark: mark - 1 if mark else start(run, mark))
+    patch.setattr(SourceClock, "overlap", 1)
 
 
 def without_find_before_a_resend(patch):

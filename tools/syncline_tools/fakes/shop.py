@@ -2,13 +2,37 @@
 
 import itertools
 from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+from email.utils import formatdate
 from urllib.parse import urlencode
+from zoneinfo import ZoneInfo
 
 from syncline.base.clock import Clock
 from syncline.base.exactjson import Json, JsonObject
+from syncline.base.times import read_time
 from syncline_tools.fakes.server import FakeServer, Request, Response
 
 _PAGING = {"pageNo", "pageSize", "offset", "limit", "cursor", "from", "to"}
+
+
+@dataclass
+class Switches:
+    """The ways in which lists differ from one API to another."""
+
+    result_cap: int | None = None  # a query gives no more rows than this, and counts no more
+    total: Callable[[int, int], int] = lambda rows, on_page: rows  # the total that is reported
+    first_page: int = 1
+    ignores_page: bool = False
+    refuses_past_end: bool = False  # a page after the last is HTTP 404
+    order: str | None = None  # a field, or "-field" for descending; by default the id
+    # How `from` and `to` are read: "s" or "ms", "text" (a date is its midnight), or "ignored".
+    # By default they are compared with `modified` as text.
+    window: str | None = None
+    zone: tzinfo = ZoneInfo("Asia/Shanghai")  # noqa: RUF009 (immutable)
+    clock_offset: float = 0  # the shop's clock less the real one
+    date_header: bool = False
 
 
 class FakeShop(FakeServer):
@@ -29,6 +53,7 @@ class FakeShop(FakeServer):
     def __init__(self, clock: Clock | None = None, *, port: int = 0) -> None:
         super().__init__(clock, port=port)
         self.page_cap = 1000
+        self.switches = Switches()
         self.required: set[str] = set()  # a document without one of these fields is refused
         self._collections: dict[str, dict[str, JsonObject]] = defaultdict(dict)
         self._serials = itertools.count(1001)
@@ -38,6 +63,14 @@ class FakeShop(FakeServer):
         """This fake's entry for connections.yaml."""
         headers = {"Authorization": f"Bearer {self.token}"}
         return {"type": "http", "base_url": self.url, "headers": headers}
+
+    def stamp(self, ago: float = 0) -> Json:
+        """The time on the shop's own clock, written as the shop would write `modified`."""
+        switches = self.switches
+        at = self.clock.now() + switches.clock_offset - ago
+        if switches.window in ("s", "ms"):
+            return int(at) * (1000 if switches.window == "ms" else 1)
+        return f"{datetime.fromtimestamp(at, switches.zone):%Y-%m-%d %H:%M:%S}"
 
     def documents(self, collection: str = "orders") -> list[JsonObject]:
         with self.lock:
@@ -60,6 +93,13 @@ class FakeShop(FakeServer):
             del self._collections[collection][document_id]
 
     def answer(self, request: Request) -> Response:
+        response = self._route(request)
+        if self.switches.date_header:
+            now = self.clock.now() + self.switches.clock_offset
+            response.headers["Date"] = formatdate(now, usegmt=True)
+        return response
+
+    def _route(self, request: Request) -> Response:
         if request.headers.get("authorization") != f"Bearer {self.token}":
             return _error(401, "令牌无效")
         match [request.method, *request.segments]:
@@ -96,29 +136,49 @@ class FakeShop(FakeServer):
         return Response.of({"code": 1001, "msg": f"{missing[0]}不能为空"}) if missing else None
 
     def _list(self, collection: str, query: dict[str, str]) -> Response:
-        rows = [row for row in self._collections[collection].values() if _matches(row, query)]
-        rows.sort(key=_place)
+        switches = self.switches
+        rows = [row for row in self._collections[collection].values() if self._matches(row, query)]
+        rows.sort(key=_id_order)
+        if order := switches.order:
+            rows.sort(key=lambda row: row[order.lstrip("-")], reverse=order.startswith("-"))
+        rows = rows[: switches.result_cap]
         size = min(int(query.get("pageSize") or query.get("limit") or self.page_cap), self.page_cap)
-        start = int(query.get("offset", (int(query.get("pageNo", 1)) - 1) * size))
+        number = int(query.get("pageNo", switches.first_page)) - switches.first_page
+        start = 0 if switches.ignores_page else int(query.get("offset", max(number, 0) * size))
         if "cursor" in query:
-            start = sum(_place(row) <= _place({"id": query["cursor"]}) for row in rows)
+            start = sum(_id_order(row) <= _id_order({"id": query["cursor"]}) for row in rows)
         page = rows[start : start + size]
+        if switches.refuses_past_end and start and not page:
+            return _error(404, "页码不存在")
+        total = switches.total(len(rows), len(page))
         if collection == "assemblies":
-            return Response.of({"code": 200, "result": {"data": page, "total": len(rows)}})
+            return Response.of({"code": 200, "result": {"data": page, "total": total}})
         cursor = page[-1]["id"] if start + size < len(rows) else None
         link = cursor and f"{self.url}/{collection}?{urlencode(query | {'cursor': cursor})}"
-        body = {"code": 0, "data": page, "total": len(rows), "next": cursor, "link": link}
+        body = {"code": 0, "data": page, "total": total, "next": cursor, "link": link}
         return Response.of(body, headers={"Link": f'<{link}>; rel="next"'} if link else None)
 
+    def _matches(self, row: JsonObject, query: dict[str, str]) -> bool:
+        if any(str(row.get(name)) != query[name] for name in query.keys() - _PAGING):
+            return False
+        modified = self._time(row.get("modified", ""))
+        low, high = (self._time(query[end]) if end in query else modified for end in ("from", "to"))
+        return bool(low <= modified <= high)
 
-def _place(row: JsonObject) -> tuple[int, str]:
+    def _time(self, value: Json) -> Json:
+        """The value by which the window compares a time."""
+        match self.switches.window:
+            case "s" | "ms":
+                return int(value)
+            case "text":
+                return read_time(value, self.switches.zone)
+            case "ignored":
+                return 0
+        return str(value)
+
+
+def _id_order(row: JsonObject) -> tuple[int, str]:
     return len(str(row["id"])), str(row["id"])
-
-
-def _matches(row: JsonObject, query: dict[str, str]) -> bool:
-    modified = str(row.get("modified", ""))
-    in_window = query.get("from", modified) <= modified <= query.get("to", modified)
-    return in_window and all(str(row.get(name)) == query[name] for name in query.keys() - _PAGING)
 
 
 def _ok(data: Json) -> Response:

@@ -61,6 +61,8 @@ def _stops(survey: StrategySnapshot) -> Iterator[tuple[str, str, str]]:
         yield "held", progress.deliver.held, f"deliver {name} --force"
     for why in progress.read.unproved.values():
         yield "unproved", why, f"probe {name}"
+    if progress.read.late:
+        yield "behind", progress.read.late, f"probe {name}"
 
 
 def _duplicates(survey: StrategySnapshot) -> Iterator[tuple[str, str, str]]:

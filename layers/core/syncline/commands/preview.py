@@ -11,13 +11,13 @@ from syncline.commands.paging import counted, page
 from syncline.commands.result import Result
 from syncline.commands.rows import SourcePreviewRow, TargetPreviewRow
 from syncline.domain.reading import PageRef
-from syncline.hooks.runner import call as call_hook
 from syncline.jobs import state_machine
 from syncline.jobs.model import Intent, Job, Plan, State
 from syncline.stages.generate.builder import Builder
 from syncline.stages.generate.inputs import JobInput, JobInputs
 from syncline.stages.generate.requeue import builder_for
-from syncline.stages.pull.pull import window_start
+from syncline.stages.pull.pages import PageFetcher
+from syncline.stages.pull.source_clock import SourceClock
 from syncline.stages.run import Run
 from syncline.store.shards import can_be_id
 
@@ -36,21 +36,12 @@ def preview(call: Call, typed: str | None) -> Result[SourcePreviewRow | TargetPr
     )
 
 
-def prepared(run: Run, params: JsonObject, at: PageRef) -> JsonObject:
-    """A source request, as the `prepare` hooks leave it when they may change nothing else."""
-    request = run.source.request(params, at)
-    for kind in run.hooks("BeforeSourceJobInsert"):
-        hook = run.hook_factory.make(kind, dry=True, request=request)
-        call_hook(hook, "prepare")
-        request = hook.request
-    return request
-
-
 def _source_row(run: Run) -> SourcePreviewRow:
     spec, source = run.strategy.source, run.source
-    start = window_start(run, run.store.states.progress(run.name).read.watermark)
+    pages, state = PageFetcher.of(run, dry=True), run.store.states.progress(run.name).read
+    start = SourceClock(state, run.strategy, source.longest_window).window_start()
     now = int(run.clock.now())
-    end = min(now, start + (source.longest_window or now))
+    end = min(now, start + (pages.window.longest or now))
     return {
         "strategy": run.name,
         "timezone": run.strategy.timezone,
@@ -58,7 +49,7 @@ def _source_row(run: Run) -> SourcePreviewRow:
         "api": spec.api,
         "start": start if spec.has_window else None,
         "end": end if spec.has_window_end else None,
-        "request": prepared(run, run.source_params(start, end), PageRef(source.page_size)),
+        "request": pages.prepare(pages.window.params(start, end), PageRef(source.page_size))[0],
     }
 
 

@@ -1,4 +1,4 @@
-"""`probe`: whether the login and the ids work, and what the vendor leaves undocumented."""
+"""`probe`: tests a source's login, ids, total and window, by reading only."""
 
 from collections.abc import Iterator
 from typing import cast
@@ -6,71 +6,88 @@ from typing import cast
 from syncline.base.errors import DeadlineExceededError, SynclineError
 from syncline.base.exactjson import Json, JsonObject, as_key, get_path
 from syncline.commands.call import Call
-from syncline.commands.probing.asking import ProbeClient
-from syncline.commands.probing.pages import largest_page
-from syncline.commands.probing.window import UNTOLD, is_edited, window_facts
+from syncline.commands.probe_lists import ProbeClient
+from syncline.commands.probe_window import UNKNOWN, is_edited, window_facts
 from syncline.commands.result import Result
 from syncline.commands.rows import ProbeRow
 from syncline.config.strategies import SOURCE_HOOKS
+from syncline.stages.pull.pages import PageFetcher
 
 _MOST_WINDOWS = 30
+_CLOCK_TOLERANCE = 30
 
 
 def probe(call: Call) -> Result[ProbeRow]:
     run = call.run_of(call.run.feeder)
-    asker = ProbeClient(run)
-    params, rows = _sample(asker)
-    facts = {"strategy": run.name, "login": True, "rows_seen": len(rows)}
-    facts |= {"ids": _have_ids(asker, rows), **UNTOLD, "largest_page": None}
+    client = ProbeClient(run.strategy, PageFetcher.of(run, dry=True))
+    params, rows = _sample(client, int(run.clock.now()))
+    # The probe sees rows before the hooks do, and a hook may be what gives them their ids.
+    has_hooks = any(run.strategy.hooks.get(point) for point in SOURCE_HOOKS)
+    has_ids = all(as_key(get_path(row, run.id_path)) for row in rows) and not client.repeated_id
+    facts: JsonObject = {"strategy": run.name, "login": True, "rows_seen": len(rows)}
+    facts["ids"] = None if not rows or (has_hooks and not has_ids) else has_ids
+    facts |= {**UNKNOWN, "largest_page": None, "total_matches": None}
     faults = []
-    try:
-        facts |= window_facts(asker, rows)
-        facts["largest_page"] = largest_page(asker, params) if rows else None
-    except DeadlineExceededError:
-        faults.append("The probe ran out of time, and the rest is untold.")
-    except SynclineError as error:
-        faults.append(f"The probe stopped early, and the rest is untold. {error}")
     if facts["ids"] is False:
-        faults.append(f"Some rows have no `{run.id_path}`. Correct `source.id`.")
-    message = "\n".join([*faults, *_advice(asker, rows, facts)]) or None
-    return Result([cast(ProbeRow, facts | {"calls": asker.calls})], message, int(bool(faults)))
+        cause = f"share the {run.id_path} {client.repeated_id!r}" if client.repeated_id else None
+        faults.append(f"Some rows {cause or f'have no `{run.id_path}`'}. Correct `source.id`.")
+    try:
+        if counts := client.total_and_rows(params):
+            facts["total_matches"] = counts[0] == counts[1]
+            faults += [] if facts["total_matches"] else [_total_mismatch(*counts)]
+        facts |= window_facts(client, rows)
+        facts["largest_page"] = client.largest_page(params) if rows else None
+    except DeadlineExceededError:
+        faults.append("The probe ran out of time, so the rest is unknown.")
+    except SynclineError as error:
+        faults.append(f"The probe stopped early, so the rest is unknown. {error}")
+    advice = _advice(client, rows, facts, run.source_connector.clock_offset or 0)
+    message = "\n".join([*faults, *advice]) or None
+    return Result([cast(ProbeRow, facts | {"calls": client.calls})], message, int(bool(faults)))
 
 
-def _sample(asker: ProbeClient) -> tuple[JsonObject, list[Json]]:
-    """Some rows, and a request that lists them. Short windows are tried from now backwards."""
-    run = asker.run
-    floor, end = run.strategy.start_at or 0, int(run.clock.now()) + 1
+def _sample(client: ProbeClient, now: int) -> tuple[JsonObject, list[Json]]:
+    """Returns a request that lists some rows, and those rows. Recent windows are tried first."""
+    floor, end, window = client.strategy.start_at or 0, now + 1, client.pages.window
     for _ in range(_MOST_WINDOWS):
-        start = max(floor, end - (run.source.longest_window or end))
-        params = run.source_params(start, end)
-        listing = asker.listing(params)
+        start = max(floor, end - (window.longest or end))
+        params = window.params(start, end)
+        listing = client.listing(params)
         if listing.rows or start == floor:
             break
         end = start
-    if listing.is_whole or any(is_edited(asker, row) for row in listing.rows):
+    if listing.is_whole or any(is_edited(client.source, row) for row in listing.rows):
         return params, listing.rows
-    both_ends = listing.rows + asker.listing(params, reverse=True).rows
-    return params, list({asker.name(row): row for row in both_ends}.values())
+    both_ends = listing.rows + client.listing(params, reverse=True).rows
+    return params, list({client.name(row): row for row in both_ends}.values())
 
 
-def _have_ids(asker: ProbeClient, rows: list[Json]) -> bool | None:
-    """The probe sees rows before the hooks do, and a hook may be what gives them their ids."""
-    if rows and all(as_key(get_path(row, asker.run.id_path)) for row in rows):
-        return True
-    return False if rows and not any(map(asker.run.hooks, SOURCE_HOOKS)) else None
+def _total_mismatch(total: int, listed: int) -> str:
+    said = f"The source's total is {total}, but it lists"
+    if listed > total:
+        return f"{said} at least {listed} rows. Reads go past the total, and cost more calls."
+    return (
+        f"{said} {listed} rows, so no read can be proved complete. Check `source.paging`. If the "
+        "total counts rows that are never listed, leave `total` out."
+    )
 
 
-def _advice(asker: ProbeClient, rows: list[Json], facts: JsonObject) -> Iterator[str]:
-    known = [asker.run.source.facts(row) for row in rows]
+def _advice(
+    client: ProbeClient, rows: list[Json], facts: JsonObject, clock_offset: float
+) -> Iterator[str]:
+    known = [client.source.facts(row) for row in rows]
     field = facts["window_field"]
+    if abs(clock_offset) > _CLOCK_TOLERANCE:
+        way = "fast" if clock_offset > 0 else "slow"
+        yield f"By its Date header, the source's clock is {abs(clock_offset):.0f} s {way}."
     if not rows:
         yield "The source lists no rows. If it has some, check the ids and the unit of the times."
-    elif not asker.run.strategy.source.has_window:
+    elif not client.strategy.source.has_window:
         yield "The request has no window, so each pull reads everything."
     elif not any(one.stamps for one in known):
         yield (
-            "No row has a time that syncline knows of. For http, name it in `source.modified`; "
-            "for Kingdee, add FModifyDate and FCreateDate to `source.fields`."
+            "No row has a time that syncline knows of. Name it in `source.modified`, or add the "
+            "times of creation and of the last change to the fields that are read."
         )
     elif facts["window_honoured"] is False:
         yield "The source does not keep to the window, so each pull reads more than it asks for."

@@ -161,4 +161,5 @@ class ProbeRow(StrategyRow):
     start_inclusive: bool | None
     end_inclusive: bool | None
     largest_page: int | None
+    total_matches: bool | None
     calls: int

@@ -246,6 +246,7 @@ class Line(Protocol):
     """What a run needs of a connector's transport."""
 
     throttled: bool  # the system has asked for fewer calls since the connector was made
+    clock_offset: float | None
 
     def close(self) -> None: ...
 
@@ -259,6 +260,11 @@ class Connector(ABC):
     def throttled(self) -> bool:
         """Whether the system has asked for fewer calls since this connector was made."""
         return self.line.throttled
+
+    @property
+    def clock_offset(self) -> float | None:
+        """The system's clock less ours, in seconds, by the Date header of its latest reply."""
+        return self.line.clock_offset
 
     def close(self) -> None:
         self.line.close()

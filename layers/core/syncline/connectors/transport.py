@@ -66,6 +66,7 @@ class Transport:
         self.base_url = spec.base_url.rstrip("/")
         self.host = _host(self.base_url)
         self.throttled = False
+        self.clock_offset: float | None = None
         self._timeout = spec.timeout
         self._link = link
         self._headers = {**_HEADERS, **(headers or {})}
@@ -253,9 +254,9 @@ class Transport:
         elif call.json is not None:
             content = exactjson.dumps(call.json)
             headers = {"Content-Type": "application/json; charset=utf-8", **headers}
-        left = max(deadline.left(), 0.001)
+        left, sent_at = max(deadline.left(), 0.001), deadline.clock.now()
         try:
-            return self._wire.exchange(
+            response = self._wire.exchange(
                 call.method,
                 self.url(call),
                 headers,
@@ -270,6 +271,11 @@ class Transport:
                     f"The run's time ended before {self.name} answered; the next one goes on."
                 ) from None
             raise
+        if date := parsedate_tz(response.headers.get("Date", "")):
+            # The reply was dated at some time during the call, and rounded down to a second.
+            dated = mktime_tz(date)
+            self.clock_offset = min(dated + 1 - sent_at, max(dated - deadline.clock.now(), 0))
+        return response
 
     def _status_trouble(self, response: Response) -> RetryReason | None:
         if response.status == 429 or (response.status == 503 and self._retry_after(response)):

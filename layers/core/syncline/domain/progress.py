@@ -40,6 +40,16 @@ class ReadState(Leased):
     held: str | None = None  # why the delete guard stopped the last reconcile
     unproved: dict[str, str] = field(default_factory=dict)  # by stage
     errors: dict[str, str] = field(default_factory=dict)  # of each stage's last run
+    never_listed: bool = False  # every pull so far was empty, so the next begins at `start` again
+    most_rows: int = 0  # in one query; a query with fewer has not met a cap
+    result_cap: int | None = None  # the source was seen to list no more rows than this in a query
+    clock_offset: int = 0  # the source's clock less ours, by its Date header
+    late_by: int = 0  # how long after their own times rows were seen to appear
+    late_at: int = 0  # when such a row was last seen
+    late: str | None = None  # the concern about rows that only the last reconcile found
+    early_by: int = 0  # how far in the future rows were seen to be stamped
+    read_settings: str | None = None  # a digest of the settings that decide what pulls bring
+    pulled_from: int = 0  # pulls with those settings should have brought every row since then
     read_at: int | None = None  # when the last read of any stage began
     complete_at: int | None = None  # when the last read began that covered everything at once
     # The journal entry before each of the last reads that changed records.

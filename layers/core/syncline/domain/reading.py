@@ -1,4 +1,4 @@
-"""What a reader and a source say to each other."""
+"""The values that pass between the reader and a source: pages, totals and row metadata."""
 
 from dataclasses import dataclass, field
 
@@ -21,6 +21,10 @@ class PageInfo:
 
     total: int | None = None  # None wherever the reply's total cannot be trusted
     next_cursor: Json = None  # for sources paged by cursor: None on the last page
+    # What the connector only assumes. The reader tests each of these.
+    unknown_api: bool = False  # it may cap a query's rows, or expect times in another unit
+    assumes_first_page: bool = False  # page numbers may start one lower than they are asked for
+    assumes_last_page: bool = False  # the reply has no field at all where the next page is named
 
 
 @dataclass(frozen=True)

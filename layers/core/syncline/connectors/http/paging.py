@@ -1,5 +1,7 @@
 """The ways in which a REST API cuts its list into pages."""
 
+import re
+
 from requests.utils import parse_header_links
 
 from syncline.base import exactjson
@@ -8,7 +10,12 @@ from syncline.base.exactjson import Json, JsonObject
 from syncline.config.strategies import PagingSpec
 from syncline.connectors.transport import Response
 from syncline.connectors.values import whole_number
-from syncline.domain.reading import PageRef
+from syncline.domain.reading import PageInfo, PageRef
+
+_LAST_ROW = re.compile(r"(?:(.+)\.)?-1\.(.+)")  # data.-1.id
+_HAS_MORE = re.compile(
+    r"has_?(more|next(_?page)?)|next(_?(cursor|url|link|page_?token))?", re.IGNORECASE
+)
 
 
 def with_paging(params: JsonObject, paging: PagingSpec, page: PageRef) -> JsonObject:
@@ -24,7 +31,30 @@ def with_paging(params: JsonObject, paging: PagingSpec, page: PageRef) -> JsonOb
     return params
 
 
-def total_in(response: Response, paging: PagingSpec) -> int | None:
+def page_info(response: Response, paging: PagingSpec) -> PageInfo:
+    """Reads what a reply says about the rest of its list, and marks what is only assumed."""
+    following = _next(response, paging)
+    # Null at the path shows that the path is right. No field at all may be a typing mistake.
+    is_unnamed = bool(paging.next or paging.link) and following is None and not paging.total
+    path = (paging.link or paging.next or "").rpartition(".")
+    holder = exactjson.get_path(response.body, path[0]) if path[0] else response.body
+    is_unnamed &= not (isinstance(holder, dict) and path[2] in holder)
+    if is_unnamed and (flag := _more_pages_flag(response.body)):
+        raise RejectedError(
+            f"The reply sets `{flag}`, so the list goes on, but it has nothing at"
+            f" {''.join(path)}. "
+            "Correct `source.paging.next` or `link`."
+        )
+    return PageInfo(
+        _total(response, paging),
+        following,
+        unknown_api=True,
+        assumes_first_page=bool(paging.page) and paging.first is None,
+        assumes_last_page=is_unnamed,
+    )
+
+
+def _total(response: Response, paging: PagingSpec) -> int | None:
     if not paging.total:
         return None
     total = whole_number(exactjson.get_path(response.body, paging.total))
@@ -36,14 +66,28 @@ def total_in(response: Response, paging: PagingSpec) -> int | None:
     return total
 
 
-def next_in(response: Response, paging: PagingSpec) -> Json:
-    """The next page's cursor or link. None on the last page."""
+def _next(response: Response, paging: PagingSpec) -> Json:
+    """Returns the next page's cursor or link, or None on the last page."""
     if paging.link == "header":
         links = parse_header_links(response.headers.get("Link", ""))
         return next((link["url"] for link in links if "next" in link.get("rel", "").split()), None)
     path = paging.link or paging.next
     found = exactjson.get_path(response.body, path) if path else None
+    if path and (last_row := _LAST_ROW.fullmatch(path)):
+        rows = exactjson.get_path(response.body, last_row[1]) if last_row[1] else response.body
+        found = (
+            exactjson.get_path(rows[-1], last_row[2]) if isinstance(rows, list) and rows else None
+        )
     return found or None  # APIs end a list with null, "", 0 or false
+
+
+def _more_pages_flag(body: Json) -> str | None:
+    """Returns the name of a field such as `has_more` that is set, outside the rows."""
+    for name, value in body.items() if isinstance(body, dict) else ():
+        is_set = isinstance(value, str | int) and value not in ("", 0, "0", "false")
+        if flag := name if is_set and _HAS_MORE.fullmatch(name) else _more_pages_flag(value):
+            return str(flag)
+    return None
 
 
 def _with(params: JsonObject, path: str, value: Json) -> JsonObject:

@@ -8,11 +8,11 @@ from syncline.base.exactjson import Json, JsonObject
 from syncline.config.strategies import SourceSpec
 from syncline.connectors.base import Reply, Source
 from syncline.connectors.http.client import Client
-from syncline.connectors.http.paging import next_in, total_in, with_paging
+from syncline.connectors.http.paging import page_info, with_paging
 from syncline.connectors.routes import Route
 from syncline.connectors.transport import Call, Response
 from syncline.connectors.values import epoch_milliseconds, whole_number
-from syncline.domain.reading import PageInfo, PageRef, RowMetadata
+from syncline.domain.reading import PageRef, RowMetadata
 from syncline.templating import Renderer
 
 
@@ -44,10 +44,10 @@ class HttpSource(Source):
         self._client.check_access(response)
         try:
             self._check(call, response)
-            following = next_in(response, self._paging)
-            if self._paging.link and following is not None:
-                following = self._client.own_url(str(following), call)
-            return Reply(response.body, info=PageInfo(total_in(response, self._paging), following))
+            info = page_info(response, self._paging)
+            if self._paging.link and info.next_cursor is not None:
+                info = replace(info, next_cursor=self._client.own_url(str(info.next_cursor), call))
+            return Reply(response.body, info=info)
         except RejectedError as error:
             return Reply(response.body, error)
 

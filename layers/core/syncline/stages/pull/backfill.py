@@ -1,67 +1,77 @@
 """Backfill: a full load of a range, with a count check. It deletes nothing."""
 
+import math
 from functools import partial
 
 from syncline.base.errors import SynclineError, UsageError
 from syncline.stages.pull.checkpoint import Checkpoint
-from syncline.stages.pull.id_hashes import mark
+from syncline.stages.pull.id_hashes import id_hash
 from syncline.stages.pull.pages import Page
-from syncline.stages.pull.reader import Reader
 from syncline.stages.pull.row_parser import Batch
 from syncline.stages.pull.session import reading
-from syncline.stages.run import Run
+from syncline.stages.run import Run, RunContext
 
 
 def backfill(run: Run) -> str:
     floor = run.strategy.start_at or 0
     start = floor if run.options.start is None else run.options.start
-    _check_range(run, start)
+    _check_range(run.context, start)
     with reading(run) as reader:
         state = reader.state
         if start < floor:
             state.earliest = min(start, floor if state.earliest is None else state.earliest)
-        place = reader.resume() or _begin(reader, start)
+        checkpoint = reader.checkpoints.resume()
+        if checkpoint is None:
+            end = min(reader.now(), math.inf if run.options.end is None else run.options.end)
+            checkpoint = reader.checkpoints.begin(Checkpoint(reader.plan(start, int(end))))
 
         def remember(page: Page, batch: Batch) -> None:
-            place.seen.update(page.sighting.marks)
-            place.kept.update(mark(key) for key, r in batch.records.items() if not r.head.deleted)
+            checkpoint.seen.update(page.summary.ids)
+            live = (name for name, record in batch.records.items() if not record.head.deleted)
+            checkpoint.kept.update(map(id_hash, live))
 
         store = partial(reader.writer.store, withhold=lambda new, stored: None)
-        reader.cover(place.coverage, remember, store)
-        for head in reader.walk_mirror(place):
-            place.found += mark(head.id) in place.kept
+        reader.read(checkpoint.planner, remember, store)
+        for head in reader.walk_mirror(checkpoint):
+            checkpoint.found += id_hash(head.id) in checkpoint.kept
         # Rows that the hooks or `where` leave out are in the source's count alone.
-        run.report.details |= {"in_source": len(place.seen), "in_mirror": place.found}
-        if place.found < len(place.kept):
-            reader.drop_place()
+        run.report.details |= {"in_source": len(checkpoint.seen), "in_mirror": checkpoint.found}
+        if checkpoint.found < len(checkpoint.kept):
+            reader.checkpoints.drop()
             raise SynclineError(
-                f"{run.name}: the count check failed. {len(place.kept)} records were read, and the "
-                f"mirror holds {place.found} of them. Run the backfill again."
+                f"{run.name}: the count check failed. {len(checkpoint.kept)} records were read, "
+                f"and the mirror holds {checkpoint.found} of them. Run the backfill again."
             )
         whole = start <= floor and run.options.end is None
         if whole:
             state.loaded_at = state.loaded_at or int(run.clock.now())
     return (
-        f"The count check passed: {len(place.seen)} rows in the source, {place.found} records in "
-        "the mirror. The watermark was left alone. To pull from the end of this load: "
-        f"syncline watermark {run.name} --set {place.coverage.end}"
+        f"{_count_check(checkpoint)} The watermark was left alone. "
+        "To pull from the end of this load: "
+        f"syncline watermark {run.name} --set {checkpoint.planner.end}"
     )
 
 
-def _begin(reader: Reader, start: int) -> Checkpoint:
-    now, end = reader.now(), reader.run.options.end
-    reader.place = Checkpoint(reader.plan(start, now if end is None else min(end, now)))
-    return reader.place
+def _count_check(checkpoint: Checkpoint) -> str:
+    """Says what was compared. Hooks and `where` can make more or fewer records than rows."""
+    rows, records, total = len(checkpoint.seen), len(checkpoint.kept), checkpoint.planner.total
+    counted = "" if total is None else f" (its own total was {total})"
+    made = "" if rows == records else f", which hooks and filters made into {records} records"
+    return (
+        f"The count check passed: {rows} rows were read from the source{counted}{made}, and the "
+        f"mirror holds {checkpoint.found} of these {records} records."
+    )
 
 
-def _check_range(run: Run, start: int) -> None:
-    options, spec = run.options, run.strategy.source
+def _check_range(context: RunContext, start: int) -> None:
+    options, spec, name = context.options, context.strategy.source, context.strategy.name
+    now = context.clock.now()
     if options.start is not None and not spec.has_window:
-        raise UsageError(f"{run.name} has no LAST_SYNC_TIME in its request. Leave out --from.")
+        raise UsageError(f"{name} has no LAST_SYNC_TIME in its request. Leave out --from.")
     if options.end is not None and not spec.has_window_end:
-        raise UsageError(f"{run.name} has no CURRENT_TIME in its request. Leave out --to.")
-    if start >= min(run.clock.now(), run.clock.now() if options.end is None else options.end):
+        raise UsageError(f"{name} has no CURRENT_TIME in its request. Leave out --to.")
+    if start >= min(now, now if options.end is None else options.end):
         raise UsageError(
-            f"{run.name}: the range is empty. Give a --from (or `start`) that is in the past, "
+            f"{name}: the range is empty. Give a --from (or `start`) that is in the past, "
             "and earlier than --to."
         )

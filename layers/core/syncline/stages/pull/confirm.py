@@ -28,7 +28,7 @@ from syncline.domain.guards import too_many_deletes
 from syncline.domain.records import Record
 from syncline.stages.pull.checkpoint import Checkpoint
 from syncline.stages.pull.findings import Findings, Search
-from syncline.stages.pull.id_hashes import mark
+from syncline.stages.pull.id_hashes import id_hash
 from syncline.stages.pull.pages import Page
 from syncline.stages.pull.reader import Reader, UnprovedWindowError
 from syncline.stages.pull.row_parser import Batch
@@ -63,7 +63,7 @@ def confirm_records(run: Run, ids: Iterable[str]) -> Confirmation:
     options = replace(run.options, force=False, asked_at=None, on_progress=None)
     feeder = Run(run.runtime, run.feeder, "confirm", options)
     with closing(feeder), writing(feeder) as writer:
-        reader = Reader(feeder, writer)
+        reader = Reader.of(feeder, writer)
         confirmer = Confirmer.of(feeder, reader, Checkpoint(reader.plan(0, 0), findings))
         confirmer.confirm()
         unconfirmed = confirmer.failures | {n: findings.doubts[n] for n in findings.unconfirmed}
@@ -140,7 +140,7 @@ class Confirmer:
             deleted.update(self.reader.writer.delete(batch))
             for name in batch:
                 del to_delete[name]
-            self.reader.checkpoint()
+            self.reader.checkpoints.keep()
         return deleted
 
     def _is_held(self, more: int = 0) -> bool:
@@ -170,7 +170,7 @@ class Confirmer:
                 for name in ids:
                     del findings.missing[name]
                 self.context.report.counts["checked"] += len(ids)
-                self.reader.checkpoint()
+                self.reader.checkpoints.keep()
 
     def _look_at_own_times(self) -> None:
         findings = self._findings
@@ -186,7 +186,7 @@ class Confirmer:
                 if not is_shown:
                     findings.moved_or_gone[record.head.id] = revision
                 self.context.report.counts["checked"] += 1
-                self.reader.checkpoint()
+                self.reader.checkpoints.keep()
 
     def _shows(self, record: Record, time: int) -> bool:
         """Whether the narrow window around `time` shows the record."""
@@ -245,10 +245,10 @@ class Confirmer:
                 self._read(self.reader.plan(search.start, search.end), most_rows=_SHORT_LIST)
             return []
         if not self._findings.searching:
-            self.checkpoint.coverage = self.reader.plan(search.start, search.end)
+            self.checkpoint.planner = self.reader.plan(search.start, search.end)
             self._findings.searching = True
         try:
-            listing = self._read(self.checkpoint.coverage)
+            listing = self._read(self.checkpoint.planner)
         except RejectedError:
             if search.allowed_end is None:
                 raise
@@ -302,14 +302,14 @@ class Confirmer:
         store = partial(self.reader.writer.store, withhold=findings.withhold)
 
         def store_wanted(records: Sequence[Record]) -> Written:
-            return store([record for record in records if mark(record.head.id) in self._wanted])
+            return store([record for record in records if id_hash(record.head.id) in self._wanted])
 
         def note(page: Page, batch: Batch) -> None:
-            shown = {*page.sighting.marks, *map(mark, batch.records)}
+            shown = {*page.summary.ids, *map(id_hash, batch.records)}
             listing.id_hashes |= shown
-            for id_hash in shown & self._wanted.keys():
-                findings.moved_or_gone.pop(self._wanted.pop(id_hash).head.id, None)
-            times = [next(iter(stamps.values())) for stamps in page.sighting.stamps if stamps]
+            for hashed in shown & self._wanted.keys():
+                findings.moved_or_gone.pop(self._wanted.pop(hashed).head.id, None)
+            times = [next(iter(stamps.values())) for stamps in page.summary.stamps if stamps]
             for time in times:
                 findings.note_listed(time)
             if len(listing.id_hashes) <= _SHORT_LIST:
@@ -318,7 +318,7 @@ class Confirmer:
             if max(len(listing.id_hashes), planner.total or 0) > most_rows:
                 raise _LongListError
 
-        self.reader.cover(planner, note, store_wanted)
+        self.reader.read(planner, note, store_wanted)
         listing.longest = longest_list(planner)
         listing.is_short = sum(rows for _, rows in planner.proved) <= _SHORT_LIST
         findings.longest_list = max(findings.longest_list, listing.longest)
@@ -340,7 +340,7 @@ class Confirmer:
         return as_key(get_path(record.data, self.id_path)) or record.head.id
 
     def _hash(self, record: Record) -> int:
-        return mark(self._source_id(record))
+        return id_hash(self._source_id(record))
 
 
 def longest_list(planner: WindowPlanner) -> int:

@@ -1,4 +1,4 @@
-"""Ids as 8-byte marks, so that a read can remember them without holding the form."""
+"""Ids as 8-byte hashes, so that a read can remember a million of them in a checkpoint."""
 
 import base64
 import hashlib
@@ -6,7 +6,7 @@ from array import array
 from collections.abc import Iterable
 
 
-def mark(key: str) -> int:
+def id_hash(key: str) -> int:
     return int.from_bytes(hashlib.blake2b(key.encode(), digest_size=8).digest(), signed=True)
 
 

@@ -1,4 +1,4 @@
-"""Pull: from the watermark, less the lookback, up to now."""
+"""Pull: read from the watermark, less the lookback, up to now."""
 
 from syncline.stages.pull.checkpoint import Checkpoint
 from syncline.stages.pull.reader import Reader
@@ -10,35 +10,47 @@ from syncline.stages.run import Run
 
 def pull(run: Run) -> None:
     with reading(run) as reader:
-        state = reader.state
+        state, source_clock = reader.state, reader.source_clock
         began = state.pulled_at = int(run.clock.now())
-        if place := reader.resume():
-            _read(reader, place.coverage)
-        reader.place = Checkpoint(reader.plan(window_start(run, state.watermark), reader.now()))
-        _read(reader, reader.place.coverage)
+        if checkpoint := reader.checkpoints.resume():
+            _read(reader, checkpoint.planner)
+        watermark = state.watermark
+        _read(reader, _plan(reader))
+        has_moved = source_clock.follow_date_header(run.source_connector.clock_offset)
+        if has_moved and run.strategy.source.has_window:
+            # The source took the window for another time, so read it again.
+            state.watermark = watermark or state.watermark
+            _read(reader, _plan(reader))
         state.caught_up_at = began
         state.loaded_at = state.loaded_at or began
-
-
-def window_start(run: Run, watermark: int | None) -> int:
-    floor = run.strategy.start_at or 0
-    if watermark is None:
-        return floor
-    # At least a second, or a source that excludes both bounds would never show the second between.
-    return max(floor, watermark - max(run.strategy.source.lookback, 1))
 
 
 def set_watermark(run: Run, watermark: int) -> None:
     with writing(run) as writer:
         run.store.states.drop_places(run.name, "pull")
         writer.bind()
-        writer.lease.state.watermark = watermark
+        state = writer.lease.state
+        state.watermark, state.pulled_from, state.never_listed = watermark, watermark, False
 
 
-def _read(reader: Reader, coverage: WindowPlanner) -> None:
+def _plan(reader: Reader) -> WindowPlanner:
+    source_clock = reader.source_clock
+    planner = reader.plan(source_clock.window_start(), reader.now() + source_clock.ahead)
+    planner.ahead = source_clock.ahead
+    return reader.checkpoints.begin(Checkpoint(planner)).planner
+
+
+def _read(reader: Reader, planner: WindowPlanner) -> None:
+    """Reads, and moves the watermark as far as the read was proved, also after an error."""
+    state = reader.state
+    is_first_load = state.watermark is None or state.never_listed
     try:
-        reader.cover(coverage)
+        reader.read(planner)
     finally:
-        if coverage.frontier > max(coverage.start, reader.state.watermark or 0):
+        proved_to = min(planner.frontier, planner.end - planner.ahead)
+        if proved_to > max(planner.start, state.watermark or 0):
             reader.writer.bind()
-            reader.state.watermark = coverage.frontier
+            state.watermark = proved_to
+    # An empty source may lack a permission. Asking from `start` again is still one call.
+    is_empty = not any(rows for _, rows in planner.proved)
+    state.never_listed = is_first_load and is_empty and not reader.pages.source.longest_window

@@ -1,24 +1,29 @@
-"""The one reader behind pull, backfill and reconcile. Pages are fetched while others are stored."""
+"""The reader behind pull, backfill and reconcile. It fetches pages while it stores earlier ones."""
 
 import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Executor, Future
+from dataclasses import dataclass
 
 from syncline.base.errors import DeadlineExceededError, SynclineError
-from syncline.base.exactjson import Json, digest
+from syncline.base.exactjson import digest
 from syncline.base.redaction import redact
 from syncline.base.times import format_time
 from syncline.domain.records import Record, RecordMeta
-from syncline.stages.pull.checkpoint import Checkpoint
-from syncline.stages.pull.pages import Page, Pages
+from syncline.stages.pull.checkpoint import Checkpoint, Checkpoints
+from syncline.stages.pull.pages import Page, PageFetcher
+from syncline.stages.pull.result_cap import RowCounts
 from syncline.stages.pull.row_parser import Batch, RowParser
+from syncline.stages.pull.source_checks import RepeatedIds, first_page_problem, window_problem
+from syncline.stages.pull.source_clock import SourceClock
 from syncline.stages.pull.window_planner import PageRequest, WindowPlanner
 from syncline.stages.pull.writer import Writer, Written
-from syncline.stages.run import Run
+from syncline.stages.run import Run, RunContext
+from syncline.store.mirror import Mirror
 from syncline.store.shards import cursor_after
+from syncline.store.state import States
 
-_CHECKPOINT_SECONDS = 30
 _PAGES_STORED_TOGETHER = 4  # half of those in flight, so that the source is kept busy meanwhile
 
 
@@ -26,132 +31,205 @@ class UnprovedWindowError(SynclineError):
     """A window could not be shown to be complete."""
 
 
+@dataclass
 class Reader:
-    def __init__(self, run: Run, writer: Writer) -> None:
-        self.run, self.lease, self.state = run, writer.lease, writer.lease.state
-        self.writer = writer
-        self.place: Checkpoint | None = None
-        self.has_saved_place = False
-        self._saved_at = run.clock.now()
-        # A place holds only for the settings and the range that it was made with.
-        source, options = run.strategy.source, run.options
-        reads = (source.fingerprint(), run.source_params(0, 0), run.source.identity)
-        self._settings = digest([*reads, options.start, options.end])
+    context: RunContext
+    stage: str
+    writer: Writer
+    pages: PageFetcher
+    parser: RowParser
+    checkpoints: Checkpoints
+    mirror: Mirror
+    states: States
+    executor: Callable[[int], Executor]
+    pages_at_once: int
+
+    @classmethod
+    def of(cls, run: Run, writer: Writer) -> "Reader":
+        source, spec, states = run.source, run.strategy.source, run.store.states
+        reads = [spec.fingerprint(), run.source_params(0, 0), source.identity]
+        # A checkpoint holds only for the settings and the range that it was made with.
+        settings = digest([*reads, run.options.start, run.options.end])
+        reader = cls(
+            run.context,
+            run.stage,
+            writer,
+            PageFetcher.of(run),
+            RowParser(run.strategy, source, run.id_path, run.renderer),
+            Checkpoints(states, run.name, run.stage, settings, writer.lease, run.clock),
+            run.mirror,
+            states,
+            run.executor,
+            source.pages_at_once if run.runtime.parallel else 1,
+        )
+        all_settings = digest([*reads, run.strategy.timezone, run.strategy.hooks])
+        reader.source_clock.forget_stale(all_settings, run.clock.now())
+        return reader
+
+    def __post_init__(self) -> None:
+        self.state = state = self.writer.lease.state
+        self._strategy, self._spec = self.context.strategy, self.context.strategy.source
+        self.source_clock = SourceClock(state, self._strategy, self.pages.source.longest_window)
+        # A full read tests the source's claims afresh. A pull relies on what those have shown.
+        is_first_pull = self.stage == "pull" and state.watermark is None
+        is_full = is_first_pull or self.stage in ("backfill", "reconcile")
+        self._counts = RowCounts(0 if is_full else state.most_rows, cap=state.result_cap)
+        self._tests_settings = is_full
 
     def now(self) -> int:
-        """The end of a window that reaches up to now."""
-        clock, asked = self.run.clock, self.run.options.asked_at
-        if asked is None or not self.run.strategy.source.has_window_end:
+        """Returns the end of a window that reaches up to now."""
+        clock, asked = self.context.clock, self.context.options.asked_at
+        if asked is None or not self._spec.has_window_end:
             return int(clock.now())
         end = max(math.floor(asked) + 1, int(clock.now()))
         clock.sleep(end - clock.now())
         return end
 
     def plan(self, start: int, end: int, cuts: Iterable[int] = ()) -> WindowPlanner:
-        source, spec = self.run.source, self.run.strategy.source
-        settled = int(self.run.clock.now()) - spec.lookback
-        coverage = WindowPlanner(start, end, settled, source.by_cursor, spec.has_window_end)
+        """Plans a read of any range. Each request is rounded outwards."""
+        source, window = self.pages.source, self.pages.window
+        planner = WindowPlanner(
+            start,
+            end,
+            settled=int(self.context.clock.now()) - self.source_clock.overlap,
+            by_cursor=source.by_cursor,
+            divisible=self._spec.has_window_end,
+            has_start=self._spec.has_window,
+            step=window.step,
+            counts=self._counts,
+        )
         if start < end:
-            coverage.plan(source.page_size, source.longest_window, cuts)
-        return coverage
+            planner.plan(source.page_size, window.longest, cuts)
+        return planner
 
-    def resume(self) -> Checkpoint | None:
-        saved: Json = self.run.store.states.place(self.run.name, self.run.stage)
-        self.has_saved_place = saved is not None
-        if saved and saved["settings"] == self._settings:
-            self.place = Checkpoint.restored(saved["place"])
-        return self.place
-
-    def checkpoint(self) -> None:
-        """Call between steps of work: it keeps the lease, and now and then saves the place."""
-        self.lease.keep()
-        if self.run.clock.now() - self._saved_at > _CHECKPOINT_SECONDS:
-            self.save_place()
-
-    def save_place(self) -> None:
-        run = self.run
-        self.lease.save()
-        if self.place:
-            saved = {"settings": self._settings, "place": self.place.saved()}
-            run.store.states.save_place(run.name, run.stage, saved)
-            self.has_saved_place, self._saved_at = True, run.clock.now()
-
-    def drop_place(self) -> None:
-        if self.has_saved_place:
-            self.run.store.states.drop_places(self.run.name, self.run.stage)
-        self.place, self.has_saved_place = None, False
-
-    def cover(
+    def read(
         self,
-        coverage: WindowPlanner,
+        planner: WindowPlanner,
         on_page: Callable[[Page, Batch], None] | None = None,
         store: Callable[[Sequence[Record]], Written] | None = None,
     ) -> None:
-        """Read and store until every window is proved.
-
-        Raises `UnprovedWindowError` where one cannot be.
-        """
-        run, pages, intake = self.run, Pages(self.run), RowParser(self.run)
-        at_once = run.source.pages_at_once if run.runtime.parallel else 1
-        flying: deque[tuple[PageRequest, Future[Page]]] = deque()
-        pool, store = run.executor(at_once), store or self.writer.store
+        """Reads and stores until every window is proved, or raises `UnprovedWindowError`."""
+        context, repeated = self.context, RepeatedIds()
+        began = int(context.clock.now()) + self.state.clock_offset
+        in_flight: deque[tuple[PageRequest, Future[Page]]] = deque()
+        pool = self.executor(self.pages_at_once)
 
         def launch() -> None:
-            while len(flying) < at_once and run.deadline.left() > 0 and (ask := coverage.ask()):
-                flying.append((ask, pool.submit(pages.fetch, ask)))
+            while len(in_flight) < self.pages_at_once and context.deadline.left() > 0:
+                if not (request := planner.next_request()):
+                    break
+                in_flight.append((request, pool.submit(self.pages.fetch, request)))
 
         try:
             launch()
-            while flying:
-                arrived = [(ask, page, intake.sort(page)) for ask, page in _arrived(flying)]
-                store([r for *_, b in arrived for r in b.records.values()])
-                for ask, page, batch in arrived:
-                    self._account_for(page, batch)
+            while in_flight:
+                arrived = [(r, page, self.parser.parse(page)) for r, page in _arrived(in_flight)]
+                self._test_settings(*arrived[0][:2])
+                records = [record for *_, batch in arrived for record in batch.records.values()]
+                self._note_times(records, (store or self.writer.store)(records))
+                for request, page, batch in arrived:
+                    self._report(page, batch)
+                    if self.pages.source.system_id is None and not repeated.found:
+                        self._check_ids(planner, request, batch, repeated, began)
                     if on_page:
                         on_page(page, batch)
-                    # Only now, so that a saved place never counts a row that is not stored.
-                    coverage.take(ask, page.sighting)
+                    # Only now, so that a checkpoint never counts a row that is not stored.
+                    planner.take(request, page.summary)
                 launch()
-                run.advance(run.report.counts["read"], coverage.total)
-                self.checkpoint()
+                if context.options.on_progress:
+                    context.options.on_progress(context.report.counts["read"], planner.total)
+                self.checkpoints.keep()
         finally:
             pool.shutdown(cancel_futures=True)
-        if coverage.left:
+            if self.stage == "reconcile":
+                self.source_clock.report_late_rows(int(context.clock.now()))
+        if planner.left:
             raise DeadlineExceededError("The run met its deadline; the next one goes on from here.")
-        if coverage.gaps:
-            raise UnprovedWindowError(self._describe(coverage))
+        self.state.result_cap = planner.counts.cap
+        if planner.gaps:
+            raise self._unproved(**planner.gaps[0])
+        self.state.most_rows = max(planner.counts.earlier_most, planner.counts.most)
 
-    def walk_mirror(self, place: Checkpoint) -> Iterator[RecordMeta]:
-        """Every live record, going on from where the place stands."""
-        for head in self.run.mirror.walk_heads(place.cursor):
+    def walk_mirror(self, checkpoint: Checkpoint) -> Iterator[RecordMeta]:
+        """Yields every live record, from the checkpoint's cursor on."""
+        for head in self.mirror.walk_heads(checkpoint.cursor):
             if not head.deleted:
                 yield head
-            place.cursor = cursor_after(head.id)
-            self.checkpoint()
-            self.run.deadline.check()
+            checkpoint.cursor = cursor_after(head.id)
+            self.checkpoints.keep()
+            self.context.deadline.check()
 
-    def _account_for(self, page: Page, batch: Batch) -> None:
-        run = self.run
-        run.store.states.set_aside(run.name, redact(batch.aside))
+    def _test_settings(self, request: PageRequest, page: Page) -> None:
+        """Tests the paging and the window's unit, once, at the first page of a full read."""
+        is_due, self._tests_settings = self._tests_settings, False
+        if not is_due or request.page.index or not page.summary.info.unknown_api:
+            return
+        first = (self.pages, request.scan.start, request.scan.end, page.summary)
+        problem = first_page_problem(*first)
+        # An empty window is no surprise from a source that has listed rows before.
+        if not problem and self._spec.has_window and (page.summary.ids or not self.state.records):
+            problem = window_problem(*first, has_end=self._spec.has_window_end)
+        if problem:
+            raise self._unproved(request.scan.start, request.scan.end, problem)
+
+    def _check_ids(
+        self,
+        planner: WindowPlanner,
+        request: PageRequest,
+        batch: Batch,
+        repeated: RepeatedIds,
+        began: int,
+    ) -> None:
+        for record in batch.records.values():
+            if repeated.has_changed(record.head):
+                stamps = self.pages.source.facts(record.data).stamps.values()
+                was_edited = request.scan.total is None and max(stamps, default=0) >= began
+                request.scan.has_changed_rows |= not was_edited
+        repeated.found = repeated.found or next(iter(batch.repeated_ids), None)
+        if repeated.found:
+            reason = (
+                f"two different rows have the {self.pages.id_path} {repeated.found!r}, so one "
+                "replaces the other. Set `source.id` to something unique"
+            )
+            planner.gaps.insert(0, {"start": planner.start, "end": planner.end, "reason": reason})
+
+    def _note_times(self, records: Sequence[Record], written: Written) -> None:
+        if not (written and self._spec.has_window and self.state.watermark):
+            return
+        rows = {record.head.id: record.data for record in records}
+        changes = (
+            (self.pages.source.facts(rows[new.id]), old is None)
+            for new, old in written
+            if new.id in rows and (old is None or new.version != old.version)
+        )
+        self.source_clock.see_changes(changes, int(self.context.clock.now()))
+
+    def _report(self, page: Page, batch: Batch) -> None:
+        log, counts = self.context.log, self.context.report.counts
+        self.states.set_aside(self._strategy.name, redact(batch.aside))
         for row in batch.aside.values():
-            run.log.warning(f"A row was set aside. {row['reason']}", record=row["id"])
-        run.report.counts.update(read=len(page.sighting.marks), set_aside=len(batch.aside))
+            log.warning(f"A row was set aside. {row['reason']}", record=row["id"])
+        for record_id in batch.repeated_ids:
+            counts["repeated_ids"] += 1
+            log.warning("One page holds two different rows with this id.", record=record_id)
+        counts.update(read=len(page.summary.ids), set_aside=len(batch.aside))
 
-    def _describe(self, coverage: WindowPlanner) -> str:
-        gap, zone, name = coverage.gaps[0], self.run.strategy.zone, self.run.name
-        window = f" from {format_time(gap['start'], zone)} to {format_time(gap['end'], zone)}"
-        return (
-            f"{name}: the read{window if self.run.strategy.source.has_window else ''} could not "
-            f"be proved complete: {gap['reason']}. What was seen is stored, and the next "
-            f"{self.run.stage} tries again. If it stays so, run `syncline probe {name}`, and "
-            "check the paging and that `source.id` is unique."
+    def _unproved(self, start: int, end: int, reason: str) -> UnprovedWindowError:
+        name, zone = self._strategy.name, self._strategy.zone
+        window = f" from {format_time(start, zone)} to {format_time(end, zone)}"
+        return UnprovedWindowError(
+            f"{name}: the read{window if self._spec.has_window else ''} could not be proved "
+            f"complete: {reason}. The next {self.stage} tries again. To check the paging, the "
+            f"total and the ids, run `syncline probe {name}`."
         )
 
 
-def _arrived(flying: deque[tuple[PageRequest, Future[Page]]]) -> Iterator[tuple[PageRequest, Page]]:
-    """The next page, and those behind it that are here too: stored together, they cost less."""
+def _arrived(
+    in_flight: deque[tuple[PageRequest, Future[Page]]],
+) -> Iterator[tuple[PageRequest, Page]]:
+    """Yields the next page, and those after it that are here too. One write costs less."""
     for _ in range(_PAGES_STORED_TOGETHER):
-        ask, future = flying.popleft()
-        yield ask, future.result()
-        if not (flying and flying[0][1].done()) or flying[0][1].exception():
+        request, future = in_flight.popleft()
+        yield request, future.result()
+        if not (in_flight and in_flight[0][1].done()) or in_flight[0][1].exception():
             return

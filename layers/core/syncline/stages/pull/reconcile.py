@@ -12,12 +12,11 @@ from syncline.domain.records import Record, RecordMeta
 from syncline.stages.pull.checkpoint import CUTS, Checkpoint
 from syncline.stages.pull.confirm import Confirmer, longest_list
 from syncline.stages.pull.findings import Findings, Phase
-from syncline.stages.pull.id_hashes import mark
+from syncline.stages.pull.id_hashes import id_hash
 from syncline.stages.pull.pages import Page
 from syncline.stages.pull.row_parser import Batch
 from syncline.stages.pull.session import reading
 from syncline.stages.pull.stored_ids import id_in_source
-from syncline.stages.pull.window_cuts import cuts_to_keep
 from syncline.stages.pull.writer import Written
 from syncline.stages.run import HeldError, Run
 from syncline.store.state import States
@@ -34,8 +33,8 @@ def reconcile(run: Run) -> None:
         start = _range_start(run.strategy, run.source, now)
         is_whole = start <= (run.strategy.start_at or 0)
         cuts = states.place(run.name, CUTS) or []
-        checkpoint = reader.place = reader.resume() or Checkpoint(
-            reader.plan(start, now, cuts), Findings(restore_from=start)
+        checkpoint = reader.checkpoints.resume() or reader.checkpoints.begin(
+            Checkpoint(reader.plan(start, now, cuts), Findings(restore_from=start))
         )
         work = _Reconcile(Confirmer.of(run, reader, checkpoint), states, is_whole, bool(cuts))
         before = digest(checkpoint.saved())
@@ -93,7 +92,7 @@ class _Reconcile:
             self._confirm()
             if findings.to_restore:
                 end = self._reader.now()
-                self._checkpoint.coverage = self._reader.plan(findings.restore_from, end)
+                self._checkpoint.planner = self._reader.plan(findings.restore_from, end)
             findings.phase = Phase.RESTORE
         if findings.phase is Phase.RESTORE:
             self._restore()
@@ -115,7 +114,7 @@ class _Reconcile:
             raise HeldError(self._state.held)
 
     def _read(self) -> None:
-        checkpoint, findings, planner = self._checkpoint, self._findings, self._checkpoint.coverage
+        checkpoint, findings, planner = self._checkpoint, self._findings, self._checkpoint.planner
 
         def store(records: Sequence[Record]) -> Written:
             written = self._reader.writer.store(records, withhold)
@@ -126,25 +125,25 @@ class _Reconcile:
             return written
 
         def withhold(new: RecordMeta, stored: RecordMeta) -> None:
-            if not (new.is_older_than(stored) and mark(new.id) in checkpoint.seen):
+            if not (new.is_older_than(stored) and id_hash(new.id) in checkpoint.seen):
                 findings.withhold(new, stored)
 
         def note(page: Page, batch: Batch) -> None:
-            checkpoint.seen.update(page.sighting.marks, map(mark, [*batch.records, *batch.aside]))
-            for stamps in page.sighting.stamps:
+            checkpoint.seen.update(page.summary.ids, map(id_hash, [*batch.records, *batch.aside]))
+            for stamps in page.summary.stamps:
                 if stamps:
                     findings.note_listed(next(iter(stamps.values())))
 
-        self._reader.cover(planner, note, store)
+        self._reader.read(planner, note, store)
         findings.longest_list = longest_list(planner)
         # The settled part is always cut off once; more cuts than that mean a busy source.
         if planner.times_cut > 1 or self._has_cuts:
-            cuts = cuts_to_keep(planner.proved, self._source.page_size)
+            cuts = planner.cuts_to_keep(self._source.page_size)
             self._states.save_place(self._name, CUTS, cuts)
         corrected = [
             name
             for name, row in self._states.aside(self._name)
-            if mark(name) not in checkpoint.seen
+            if id_hash(name) not in checkpoint.seen
             and (self._is_whole or row["since"] >= planner.start)
         ]
         self._states.drop_aside(self._name, corrected)
@@ -156,8 +155,11 @@ class _Reconcile:
         for head in self._reader.walk_mirror(checkpoint):
             live += 1
             self._context.report.counts["compared"] += 1
-            is_expected = head.since >= checkpoint.coverage.start
-            if is_expected and mark(id_in_source(head.id, mirror, id_path)) not in checkpoint.seen:
+            is_expected = head.since >= checkpoint.planner.start
+            if (
+                is_expected
+                and id_hash(id_in_source(head.id, mirror, id_path)) not in checkpoint.seen
+            ):
                 missing[head.id] = head.revision
         if in_one_walk:  # A write that landed after its lease had ended was never counted.
             self._state.records = live
@@ -192,7 +194,7 @@ class _Reconcile:
             return self._reader.writer.store(older, lambda new, stored: None, to_restore)
 
         if to_restore:
-            self._reader.cover(self._checkpoint.coverage, store=store)
+            self._reader.read(self._checkpoint.planner, store=store)
 
     def _hold(self, why: str) -> None:
         if not self._context.options.force:

@@ -1,16 +1,22 @@
-"""From a page's rows to records: which can be stored, which are left out, which are set aside."""
+"""Turns a page's rows into records, and sets aside the rows that cannot be stored."""
 
 from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta, timezone
 
 from syncline.base import exactjson, limits
 from syncline.base.errors import LimitExceededError, TemplateError
 from syncline.base.exactjson import Json, JsonObject, as_key, get_path
+from syncline.base.times import read_time
+from syncline.config.strategies import Strategy
+from syncline.connectors.base import Source
+from syncline.domain.reading import RowMetadata
 from syncline.domain.records import Record, RecordMeta
 from syncline.stages.pull.pages import Page
-from syncline.stages.run import Run
+from syncline.templating import Renderer
 
 _LONGEST_NUMBER = 500
 _SAMPLE_BYTES = 2000
+_ANOTHER_ZONE = timezone(timedelta(hours=1))
 
 
 class _InvalidRowError(Exception):
@@ -19,19 +25,23 @@ class _InvalidRowError(Exception):
 
 @dataclass
 class Batch:
-    """A record that `where` leaves out, or that is cancelled, comes as a tombstone."""
+    """The records of one page. One that is cancelled or fails `where` is a tombstone."""
 
     records: dict[str, Record] = field(default_factory=dict)
     aside: dict[str, JsonObject] = field(default_factory=dict)
+    repeated_ids: list[str] = field(default_factory=list)  # each on two rows that differ
 
 
 class RowParser:
-    def __init__(self, run: Run) -> None:
-        self._run, self._spec, self._id_path = run, run.strategy.source, run.id_path
+    def __init__(
+        self, strategy: Strategy, source: Source, id_path: str, renderer: Renderer
+    ) -> None:
+        self._spec, self._zone = strategy.source, strategy.zone
+        self._source, self._id_path, self._renderer = source, id_path, renderer
         named = self._spec.id if self._spec.id != self._id_path else None
         self._number_path = self._spec.number or named
 
-    def sort(self, page: Page) -> Batch:
+    def parse(self, page: Page) -> Batch:
         batch = Batch()
         for row in page.rows:
             record_id = as_key(get_path(row, self._id_path))
@@ -43,12 +53,7 @@ class RowParser:
                 continue
             twin = batch.records.get(record.head.id)
             if twin and twin.head.digest != record.head.digest:
-                self._run.report.counts["repeated_ids"] += 1
-                self._run.log.warning(
-                    f"One page holds two rows with this {self._id_path}, and only the newer is "
-                    "kept. If they are two records, set `source.id` to a field that is unique.",
-                    record=record_id,
-                )
+                batch.repeated_ids.append(record.head.id)
             if not (twin and record.head.is_older_than(twin.head)):
                 batch.records[record.head.id] = record
         return batch
@@ -73,22 +78,33 @@ class RowParser:
             raise _InvalidRowError(
                 f"It is nested over {limits.NESTING} deep. Flatten it in a source hook."
             )
-        source, where = self._run.source, self._spec.where
+        source, where = self._source, self._spec.where
         facts = source.facts(row)
-        wanted = not facts.cancelled and (not where or self._run.renderer.holds(where, record=row))
+        wanted = not facts.cancelled and (not where or self._renderer.holds(where, record=row))
         number = as_key(get_path(row, self._number_path)) if self._number_path else None
         # With no check by id to correct it, only the earliest stamp is safe to rely on.
-        stamp = (max if source.checks_by_id else min)(facts.stamps.values(), default=0)
+        stamp = (max if source.checker else min)(facts.stamps.values(), default=0)
         head = RecordMeta(
             record_id,
             number and number[:_LONGEST_NUMBER],
             exactjson.fingerprint(data),
-            facts.version,
+            None if self._has_ambiguous_time(row, facts) else facts.version,
             max(stamp, window_start),
             facts.created,
             deleted=not wanted,
         )
         return Record(head, row)
+
+    def _has_ambiguous_time(self, row: Json, facts: RowMetadata) -> bool:
+        """In the hour that repeats when clocks go back, a later edit can have an earlier time."""
+        if not (facts.version and facts.stamps):
+            return False
+        path, stamp = max(facts.stamps.items(), key=lambda item: item[1])
+        moment = datetime.fromtimestamp(stamp, self._zone)
+        if moment.utcoffset() == moment.replace(fold=1 - moment.fold).utcoffset():
+            return False
+        value = get_path(row, path)
+        return read_time(value, UTC) != read_time(value, _ANOTHER_ZONE)
 
 
 def _aside(record_id: str | None, row: Json, reason: str, window_start: int) -> JsonObject:

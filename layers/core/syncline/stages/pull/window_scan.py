@@ -1,29 +1,31 @@
-"""Paging through one time window until it is proved that every row in it was seen.
+"""Pages through one time window until it is proved that every row in it was seen.
 
 Paging by number skips a row whenever an earlier one leaves the window. Rows can only leave a window
-that lies in the past, so as many distinct ids as its total, counted beforehand, proves that none
-was skipped, in whatever order the pages came.
+that lies in the past. So as many distinct ids as its total, counted beforehand, prove that none was
+skipped, in whatever order the pages came. The total is only a claim: if the last page is full, one
+more page is asked for.
 """
 
 import math
 from array import array
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from syncline.base.exactjson import Json, JsonObject, digest
+from syncline.base.exactjson import Json, digest
 from syncline.domain.reading import PageInfo, PageRef
-from syncline.stages.pull.id_hashes import pack, unpack
 
-# A shuffled pass shows a given row 63 times in 100, so 12 fruitless ones leave little to chance.
+# A pass in random order shows a given row 63 times in 100. After 12 passes with no new row, the
+# chance that one is still unseen is very small.
 FRUITLESS_PASSES = 12
 RECOUNTS = 8
 
 
 @dataclass(frozen=True)
 class PageSummary:
-    """One page as the source sent it, before any hook."""
+    """The id hashes and times of one page as the source sent it, before any hook."""
 
-    marks: list[int]
+    ids: list[int]
     stamps: list[dict[str, int]]
     info: PageInfo
 
@@ -33,6 +35,7 @@ class ScanResult(Enum):
     PROVED = auto()
     SHORT = auto()  # a pass ended with rows missing
     LOOPING = auto()  # the source repeats itself, and gives no total to check against
+    NO_NEXT_PAGE = auto()  # the list goes on, but the reply does not say where
 
 
 @dataclass(eq=False)
@@ -40,13 +43,18 @@ class WindowScan:
     start: int
     end: int
     size: int
-    # The rows in the window that this one was cut from, and where the rest of that ends.
+    # The total of the window that this one was cut from, and the end of the part not yet planned.
     parent_total: int | None = None
     rest_end: int | None = None
-    halving: bool = False  # cut blindly, and to be cut again unless it fits one page
+    halving: bool = False  # cut without knowing the rows' times; cut again unless it fits one page
+    expected: int | None = None  # rows already seen in it: a total of that many needs no reading
     total: int | None = None
     counted: bool = False  # the source gives the total; otherwise a whole pass measures it
+    total_is_low: bool = False  # the source served more rows than it counted
     steady: bool = True  # every page of this pass gave the same total
+    testing_end: bool = False  # the next page is asked for only to test that the list has ended
+    end_tested: bool = False
+    has_changed_rows: bool = False  # an id came again with other content, and not from an edit
     passes: int = 0
     fruitless: int = 0
     recounts: int = 0
@@ -57,55 +65,75 @@ class WindowScan:
     trail: list[str] = field(default_factory=list)  # a fingerprint of each page of this pass
     earlier_trails: list[str] = field(default_factory=list)
     seen: set[int] = field(default_factory=set)
-    stamps: dict[str, "array[int]"] = field(default_factory=dict)
+    stamps: dict[str, "array[int]"] = field(default_factory=dict)  # by field, in the order seen
     asked: int = 0  # pages, in this pass; runs ahead of `received`
 
-    def ask(self) -> PageRef | None:
-        """The next page that can be asked for now."""
-        together = self.counted and self.received > 0
+    def next_page(self) -> PageRef | None:
+        """Returns the next page that can be asked for now, if there is one."""
+        together = self.counted and self.received > 0 and not self.testing_end
         if self.asked >= (self._pages if together else self.received + 1):
             return None
         self.asked += 1
         return PageRef(self.size, self.asked - 1, self.cursor, reverse=self.passes % 2 == 1)
 
-    def follow(self, page: PageSummary) -> ScanResult:
-        """Take a page of a list that is paged by cursor, where change shifts no row."""
-        self.received += 1
-        self.served += len(page.marks)
+    def take_cursor_page(self, page: PageSummary, *, looks_full: bool) -> ScanResult:
+        """Takes a page of a list that is paged by cursor, where change shifts no row."""
+        self._remember(page)
         self.cursor = page.info.next_cursor
+        if self.testing_end:
+            is_cut_off = self.cursor is None and len(page.ids) == self.size
+            return ScanResult.NO_NEXT_PAGE if is_cut_off else ScanResult.PROVED
         if page.info.total is not None:
             self.total = min(page.info.total, self.total or page.info.total)
-        if self.cursor is None:
-            # A mistyped `next` looks like the last page, and only a total can tell.
-            return ScanResult.PROVED if self.served >= (self.total or 0) else ScanResult.SHORT
-        step = digest(self.cursor)
-        rows = digest(page.marks) if page.marks else step
-        if step in self.trail or rows in self.trail[-2:]:
-            return ScanResult.LOOPING
-        self.trail += [step, rows]
-        return ScanResult.READING
+        if self.cursor is not None:
+            step = digest(self.cursor)
+            rows = digest(page.ids) if page.ids else step
+            if step in self.trail or rows in self.trail[-2:]:
+                return ScanResult.LOOPING
+            self.trail += [step, rows]
+            return ScanResult.READING
+        if self.served < (self.total or 0):
+            self.known_before = len(self.seen)  # By cursor, more passes seldom show more rows.
+            return ScanResult.SHORT
+        if self.has_changed_rows and not self.passes and len(self.seen) < (self.total or math.inf):
+            self._rewind()  # A second pass shows whether two rows share that id.
+            return ScanResult.READING
+        if page.info.assumes_last_page and looks_full and self.received == 1 and self.served > 1:
+            # A mistyped `next` looks like the last page. Half a page must name a next one.
+            self.size, self.testing_end = self.served // 2, True
+            self._rewind()
+            return ScanResult.READING
+        return ScanResult.PROVED
 
-    def count(self, page: PageSummary) -> ScanResult:
-        """Take the next page of a list that is paged by number."""
+    def take_numbered_page(self, page: PageSummary, *, looks_full: bool) -> ScanResult:
+        """Takes the next page of a list that is paged by number or by offset."""
         if self.received == 0:
             self._begin_pass(page)
         elif self.counted and self.total is not None and page.info.total not in (None, self.total):
             self.steady = False
             self.total = max(self.total, page.info.total or 0)
-        fingerprint = digest(sorted(page.marks))
+        was_test, self.testing_end = self.testing_end, False
+        has_new_rows = not self.seen.issuperset(page.ids)
+        if was_test and not has_new_rows:
+            return ScanResult.PROVED if self._is_complete else ScanResult.SHORT
+        fingerprint = digest(sorted(page.ids))
         repeated = self.trail[-1:] == [fingerprint]
         self.trail.append(fingerprint)
         self._remember(page)
+        if self.counted and has_new_rows and self.served > (self.total or 0):
+            self.counted, self.total_is_low, self.total = False, True, None
         if not self.counted:
-            return ScanResult.LOOPING if repeated else self._measure(page)
-        assert self.total is not None
-        if len(self.seen) >= self.total or (self.received == 1 and self.served == self.total):
+            return self._measure(page, repeated)
+        is_last = self.received >= self._pages
+        if is_last and looks_full and not repeated and not self.end_tested:
+            self.testing_end = self.end_tested = True
+            return ScanResult.READING
+        if self._is_complete:
             return ScanResult.PROVED
-        ended = repeated or not page.marks or self.received >= self._pages
-        return ScanResult.SHORT if ended else ScanResult.READING
+        return ScanResult.SHORT if repeated or not page.ids or is_last else ScanResult.READING
 
     def repeat(self) -> bool:
-        """Begin another pass, in the other direction, unless passes have stopped helping."""
+        """Begins another pass, in the other direction. Returns False if passes no longer help."""
         trail = digest(self.trail)
         if len(self.seen) > self.known_before:
             self.fruitless = 0
@@ -116,28 +144,44 @@ class WindowScan:
         self._rewind()
         return self.fruitless < FRUITLESS_PASSES and self.recounts <= RECOUNTS
 
+    def window_stamps(self, slack: int) -> Sequence[int] | None:
+        """Returns the times of the first field that keeps to the window, within `slack` seconds."""
+        for stamps in self.stamps.values():
+            if min(stamps) >= self.start - slack and max(stamps) <= self.end + slack:
+                return stamps
+        return None
+
     @property
     def is_stuck(self) -> bool:
-        """The latest page repeated the one before it, though the total never moved."""
+        """Whether the latest page repeated the one before it, though the total never changed."""
         return self.counted and self.steady and self.trail[-2:-1] == self.trail[-1:]
 
     @property
     def _pages(self) -> int:
         return math.ceil((self.total or 0) / self.size)
 
+    @property
+    def _is_complete(self) -> bool:
+        is_one_page = self.received == 1 and self.served == self.total
+        return is_one_page or len(self.seen) >= (self.total or 0)
+
     def _begin_pass(self, page: PageSummary) -> None:
         total = page.info.total
-        self.counted = total is not None and total >= len(page.marks)
+        self.counted = total is not None and total >= len(page.ids) and not self.total_is_low
         if self.counted and total != self.total:
             self._recount(total)
-        # The server may have its own idea of a page, and offsets must agree with it.
-        self.size = len(page.marks) or self.size
+        # The server may serve smaller pages than asked for, and offsets must agree with it.
+        self.size = len(page.ids) or self.size
 
-    def _measure(self, page: PageSummary) -> ScanResult:
-        """With no total, one pass to the empty page counts the rows, and the next must match."""
-        if self.received == 1 and self.served in (0, self.total):
+    def _measure(self, page: PageSummary, repeated: bool) -> ScanResult:
+        """With no total, one pass to the end counts the rows, and the next pass must match."""
+        if repeated:
+            if len(page.ids) >= self.size:
+                return ScanResult.LOOPING
+            self.served -= len(page.ids)  # A short page is the last, and some APIs repeat it.
+        elif self.received == 1 and self.served in (0, self.total):
             return ScanResult.PROVED
-        if page.marks:
+        elif page.ids:
             return ScanResult.READING
         if self.served == self.total:
             return ScanResult.PROVED if len(self.seen) >= self.served else ScanResult.SHORT
@@ -161,19 +205,9 @@ class WindowScan:
 
     def _remember(self, page: PageSummary) -> None:
         self.received += 1
-        self.served += len(page.marks)
-        for row, stamps in zip(page.marks, page.stamps, strict=True):
+        self.served += len(page.ids)
+        for row, stamps in zip(page.ids, page.stamps, strict=True):
             if row not in self.seen:
                 self.seen.add(row)
                 for name, stamp in stamps.items():
                     self.stamps.setdefault(name, array("q")).append(stamp)
-
-    def saved(self) -> JsonObject:
-        stamps = {name: pack(times) for name, times in self.stamps.items()}
-        return vars(self) | {"seen": pack(self.seen), "stamps": stamps, "asked": self.received}
-
-    @classmethod
-    def restored(cls, saved: JsonObject) -> "WindowScan":
-        stamps = {name: unpack(times) for name, times in saved["stamps"].items()}
-        fields: JsonObject = saved | {"seen": set(unpack(saved["seen"])), "stamps": stamps}
-        return cls(**fields)

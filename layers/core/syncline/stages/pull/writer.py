@@ -14,7 +14,7 @@ from syncline.base.exactjson import JsonObject
 from syncline.domain.guards import too_many_deletes
 from syncline.domain.progress import Control, ReadState
 from syncline.domain.records import Record, RecordMeta
-from syncline.stages.pull.id_hashes import mark
+from syncline.stages.pull.id_hashes import id_hash
 from syncline.stages.pull.stored_ids import with_stored_ids
 from syncline.stages.run import Run, RunContext
 from syncline.store.leases import Lease, LeaseLostError
@@ -173,8 +173,8 @@ class Writer:
         if self._first_load_ids is None:
             return self._mirror.heads(ids)
         self._state.canonical_ids = True
-        met_before = [name for name in ids if mark(name) in self._first_load_ids]
-        self._first_load_ids.update(map(mark, ids))
+        met_before = [name for name in ids if id_hash(name) in self._first_load_ids]
+        self._first_load_ids.update(map(id_hash, ids))
         return self._mirror.heads(met_before)
 
     def _write(self, records: Sequence[Record], before: Mapping[str, RecordMeta]) -> None:

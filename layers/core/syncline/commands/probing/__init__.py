@@ -1,1 +1,0 @@
-"""Finding out what a source does, by reading only. None always means that the data cannot tell."""
