@@ -212,10 +212,10 @@ def test_one_stale_reply_does_not_put_a_record_back(world, customers):
 def test_deletes_that_release_0_1_had_decided_on_are_confirmed_again(world, customers, ids, step):
     states = world.store.states
     assert world.stage("reconcile", "customers", deadline=world.clock.now()).outcome == "unfinished"
-    saved = states.place("customers", "reconcile")
+    saved = states.checkpoint("customers", "reconcile")
     alive = {ids[0]: world.store.mirror("customers").get(ids[0]).head.revision}
     saved["place"] |= {"step": step, "suspects": alive, "doomed": alive}
-    states.save_place("customers", "reconcile", saved)
+    states.save_checkpoint("customers", "reconcile", saved)
     customers.delete(ids[1])
     assert world.stage("reconcile", "customers").outcome == "done"
     assert list(world.mirror("customers", deleted=True)) == [ids[1]]

@@ -10,7 +10,7 @@ class Leased:
     """State that only the holder of its lease may change."""
 
     held_until: int = 0
-    open: bool = False  # taken and never given back: the holder is at work, or dead
+    open: bool = False  # taken and not released: the holder is still running, or has died
 
     def is_held(self, now: float) -> bool:
         return self.held_until > now
@@ -98,7 +98,7 @@ class Control:
     watch_requests: int = 0  # rises when a command, not generate, leaves a job blocked
     rounds: int = 0  # rises whenever a person gives a receipt
     receipts: int = 0  # the last entry of the receipt feed
-    salt: str | None = None  # makes the stand-ins for secrets in stored requests unguessable
+    salt: str | None = None  # makes the placeholders for secrets in stored requests unguessable
 
 
 @dataclass(frozen=True)

@@ -59,7 +59,7 @@ def _drop_records(run: Run, read: Lease[ReadState]) -> None:
     writer.recover()
     _drain(run, lambda: writer.erase(list(run.mirror.walk_heads(limit=100))))
     _drain(run, run.mirror.drop_some_numbers)
-    run.store.states.drop_places(run.name, *CHECKPOINTS)
+    run.store.states.drop_checkpoints(run.name, *CHECKPOINTS)
     run.store.states.drop_aside(run.name, [name for name, _ in run.store.states.aside(run.name)])
     old = read.state
     # The journal stays, so that whoever follows the feed learns that the records are gone.

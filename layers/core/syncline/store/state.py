@@ -86,16 +86,16 @@ class States:
     def control(self, strategy: str, change: Callable[[Control], None]) -> Control:
         return self._change(strategy, Control, change)
 
-    def place(self, strategy: str, name: str) -> Json:
+    def checkpoint(self, strategy: str, name: str) -> Json:
         item = self._table.get(f"place#{strategy}", name)
         return self._scratch.value(item) if item and item.expires > self._clock.now() else None
 
-    def save_place(self, strategy: str, name: str, place: Json) -> None:
+    def save_checkpoint(self, strategy: str, name: str, checkpoint: Json) -> None:
         expires = int(self._clock.now()) + CHECKPOINTS_KEPT
-        body = self._scratch.body(place)
+        body = self._scratch.body(checkpoint)
         self._table.put(self._table.item(f"place#{strategy}", name, expires=expires, **body))
 
-    def drop_places(self, strategy: str, *names: str) -> None:
+    def drop_checkpoints(self, strategy: str, *names: str) -> None:
         self._table.delete_many((f"place#{strategy}", name) for name in names)
 
     def add_run(self, strategy: str, summary: JsonObject) -> None:

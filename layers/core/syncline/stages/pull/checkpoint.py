@@ -53,7 +53,7 @@ class Checkpoints:
         self._saved_at = self.clock.now()
 
     def resume(self) -> Checkpoint | None:
-        stored = self.states.place(self.strategy, self.stage)
+        stored = self.states.checkpoint(self.strategy, self.stage)
         self.is_saved = stored is not None
         if stored and stored["settings"] == self.settings:
             self.current = _load(stored["place"])
@@ -73,12 +73,12 @@ class Checkpoints:
         self.lease.save()
         if self.current:
             stored = {"settings": self.settings, "place": self.current.saved()}
-            self.states.save_place(self.strategy, self.stage, stored)
+            self.states.save_checkpoint(self.strategy, self.stage, stored)
             self.is_saved, self._saved_at = True, self.clock.now()
 
     def drop(self) -> None:
         if self.is_saved:
-            self.states.drop_places(self.strategy, self.stage)
+            self.states.drop_checkpoints(self.strategy, self.stage)
         self.current, self.is_saved = None, False
 
 

@@ -27,7 +27,7 @@ def pull(run: Run) -> None:
 
 def set_watermark(run: Run, watermark: int) -> None:
     with writing(run) as writer:
-        run.store.states.drop_places(run.name, "pull")
+        run.store.states.drop_checkpoints(run.name, "pull")
         writer.bind()
         state = writer.lease.state
         state.watermark, state.pulled_from, state.never_listed = watermark, watermark, False

@@ -32,7 +32,7 @@ def reconcile(run: Run) -> None:
         now = reader.now()
         start = _range_start(run.strategy, run.source, now)
         is_whole = start <= (run.strategy.start_at or 0)
-        cuts = states.place(run.name, CUTS) or []
+        cuts = states.checkpoint(run.name, CUTS) or []
         checkpoint = reader.checkpoints.resume() or reader.checkpoints.begin(
             Checkpoint(reader.plan(start, now, cuts), Findings(restore_from=start))
         )
@@ -139,7 +139,7 @@ class _Reconcile:
         # The settled part is always cut off once; more cuts than that mean a busy source.
         if planner.times_cut > 1 or self._has_cuts:
             cuts = planner.cuts_to_keep(self._source.page_size)
-            self._states.save_place(self._name, CUTS, cuts)
+            self._states.save_checkpoint(self._name, CUTS, cuts)
         corrected = [
             name
             for name, row in self._states.aside(self._name)
