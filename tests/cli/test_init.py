@@ -13,6 +13,7 @@ from syncline.base.errors import UsageError
 from syncline.commands.check import check_project
 from syncline.config.project import load_project
 from syncline.config.yamlfile import read_yaml
+from syncline.connectors.registry import ConnectorRegistry
 from syncline.hooks.library import HookLibrary
 from syncline_tools import starter
 from syncline_tools.clock import ManualClock
@@ -36,7 +37,7 @@ def project(tmp_path_factory):
 
 @pytest.mark.parametrize("environment", ["test", "production"])
 def test_a_new_project_passes_check_and_mounts_every_hook(project, environment):
-    loaded = load_project(project / "layers/config", environment)
+    loaded = load_project(project / "layers/config", environment, ConnectorRegistry())
     rows = check_project(loaded, HookLibrary(project / "hooks"), 0).rows
     assert [row["strategy"] for row in rows if row["enabled"]] == ["customers"]
     assert len({hook for row in rows for hook in row["hooks"]}) == 5

@@ -4,6 +4,7 @@ import pytest
 
 from syncline.base.errors import ConfigError
 from syncline.config.project import load_project
+from syncline.connectors.registry import ConnectorRegistry
 
 FILES = {
     "connections.yaml": """\
@@ -123,7 +124,7 @@ class Folder:
         file.write_text(text.replace(old, new, 1), "utf-8")
 
     def load(self, environment=None):
-        return load_project(self.path, environment)
+        return load_project(self.path, environment, ConnectorRegistry())
 
     def problems(self, environment=None):
         with pytest.raises(ConfigError) as caught:

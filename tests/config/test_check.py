@@ -5,7 +5,7 @@ import pytest
 PAGING = "{page: pageNo, size: pageSize, first: 1, total: result.total}"
 
 # The file, a change to it, and the one problem that follows.
-SLIPS = [
+MISTAKES = [
     ("customers", "  number:", "  numbr:", r":16: source.numbr: .*Did you mean number\?"),
     ("customers", "  number:", "number:", r":16: number: .*Indent it under source"),
     ("customers", "QUERY_ONLY", "query_only", r":1: type: .*Did you mean QUERY_ONLY"),
@@ -42,12 +42,12 @@ SLIPS = [
     ("customers", "id: id", "UNTRANSLATED_1: a PHP hook", r":15: .*a PHP hook"),
     ("customers", "sequence: A", "reconcile: {since: lately}", r":2: reconcile.since: .*30d"),
     ("customers", "sequence: A", "hooks: {AfterTargetInvoke: X}", r":2: hooks.*never run"),
-    ("assemblies", PAGING, "", r":5: source.paging: .*needs paging"),
+    ("assemblies", PAGING, "", r":5: source.paging: .*required.*pageNo"),
     ("assemblies", PAGING, "auto", r":5: source.paging: .*never guessed"),
     ("assemblies", "page: pageNo", "cursor: after", r":5: source.paging: .*next"),
     ("assemblies", "first: 1", "offset: skip", r":5: source.paging: .*one kind"),
     ("assemblies", "total:", "totl:", r":5: source.paging.totl: .*mean total"),
-    ("sales", "fields: [FID, FBillNo, FCustId.FNumber],", "", r":3: source.fields: .*needs"),
+    ("sales", "fields: [FID, FBillNo, FCustId.FNumber],", "", r":3: source.fields: .*required"),
     ("sales", "|datetime", "", r":6: .*FilterString: .*\|datetime"),
     ("sales", "type:", "depends_on: [sales]\ntype:", r":1: depends_on: .*sales -> sales"),
     ("sales", "type:", "depends_on: [orders]\ntype:", r":1: depends_on.0: .*later sequence"),
@@ -66,13 +66,13 @@ SLIPS = [
     ("orders", "line.sku", "secret.KEY[:4]", r":21: .*A secret is filled in only"),
     ("orders", "line.sku", "lin.sku", r":21: .*no variable lin.*mean line"),
     ("orders", '$each: "{{ record.variables.明细 }}"', "$each: []\n      x: 1", r":18: .*beside"),
-    ("orders", '  success: "{{ response.code == 0 }}"\n', "", r":9: target.success: .*needs"),
+    ("orders", '  success: "{{ response.code == 0 }}"\n', "", r":9: target.success: .*required"),
     ("orders", '"{{ response.data.id }}"', "response.data.id", r":23: target.receipt: .*same"),
     ("orders", "POST /orders", "POST /orders/{receipt}", r":11: target.api: .*no value"),
     ("orders", 'update: {api: "PUT /orders/{receipt}"}', "if_exists: update", r":28: .*Add update"),
     ("orders", "AfterTargetGenerate", "AfterTargetGenerated", r":30: .*mean AfterTargetGenerate"),
     ("出库", "[submit, audit]", "[audit]", r":3: target.then: .*after submit"),
-    ("出库", "number: FBillNo,", "", r":3: target.number: .*needs"),
+    ("出库", "number: FBillNo,", "", r":3: target.number: .*required"),
     ("出库", "n: erp", "n: wms", r":3: target.connection: .*only a source"),
     ("出库", "mirror: sales", "mirror: 出库", r":2: source.mirror: .*no source of its own"),
     ("出库", "mirror: sales", "mirror: sales, api: x", r":2: source.api: .*Set this in sales"),
@@ -84,8 +84,8 @@ SLIPS = [
 ]
 
 
-@pytest.mark.parametrize(("stem", "old", "new", "expected"), SLIPS, ids=range(len(SLIPS)))
-def test_a_slip_is_named_with_its_line_and_fix(folder, stem, old, new, expected):
+@pytest.mark.parametrize(("stem", "old", "new", "expected"), MISTAKES, ids=range(len(MISTAKES)))
+def test_a_mistake_is_named_with_its_line_and_fix(folder, stem, old, new, expected):
     folder.edit(stem, old, new)
     (problem,) = folder.problems()
     assert re.search(rf"{stem}\.ya?ml{expected}", problem), problem

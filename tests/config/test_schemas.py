@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 from jsonschema import Draft202012Validator
 
-from syncline.config.schemas import json_schemas
 from syncline.config.yamlfile import read_yaml
+from syncline_tools.schemas import json_schemas
 
 SCHEMAS = json_schemas()
 
@@ -18,7 +18,7 @@ def accepts(path):
 def test_the_published_schemas_are_current():
     files = (Path(__file__).parents[2] / "schemas").glob("*.json")
     published = {file.name: json.loads(file.read_text("utf-8")) for file in files}
-    assert published == SCHEMAS, "Run: python -m syncline.config.schemas schemas"
+    assert published == SCHEMAS, "Run: python -m syncline_tools.schemas schemas"
     for schema in published.values():
         Draft202012Validator.check_schema(schema)
 
@@ -46,6 +46,6 @@ def test_the_schemas_accept_what_the_loader_accepts(folder, monkeypatch):
         ("connections", "corp_id", "corp"),
     ],
 )
-def test_the_schemas_mark_a_slip(folder, stem, old, new):
+def test_the_schemas_mark_a_mistake(folder, stem, old, new):
     folder.edit(stem, old, new)
     assert not accepts(next(folder.path.rglob(f"{stem}.yaml")))

@@ -58,7 +58,7 @@ def test_a_keys_own_value_wins_over_a_merged_one(read):
         ("a: &x [*x]", ":1: No &x"),
     ],
 )
-def test_a_slip_is_named_with_its_line(read, text, message):
+def test_a_mistake_is_named_with_its_line(read, text, message):
     with pytest.raises(ConfigError, match=f"^a.yaml{message}"):
         read(text)
 

@@ -10,8 +10,8 @@ from syncline.base import exactjson
 from syncline.base.clock import Clock
 from syncline.base.errors import TransientError
 from syncline.base.redaction import redact
-from syncline.config.connections import HttpConnection
 from syncline.connectors.auth import Token, TokenAuth
+from syncline.connectors.http.config import HttpConnection
 from syncline.connectors.transport import Call, Transport
 from syncline.domain.sending import Verdict
 from syncline_tools.clock import ManualClock

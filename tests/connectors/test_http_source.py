@@ -1,7 +1,7 @@
 import pytest
 
 from syncline.base.errors import ConfigError, RejectedError
-from syncline.config.strategies import SourceSpec
+from syncline.connectors.http.config import HttpSourceSpec
 from syncline.domain.reading import PageRef, RowMetadata
 from syncline_tools.clock import ManualClock
 from syncline_tools.fakes.shop import FakeShop
@@ -20,7 +20,7 @@ def shop():
 
 def source_on(shop, **spec):
     spec = {"connection": "shop", "api": "GET /orders", "records": "data", "paging": "none"} | spec
-    return connector_for(shop).source(SourceSpec(**spec), RENDERER)
+    return connector_for(shop).source(HttpSourceSpec(**spec), RENDERER)
 
 
 def first_page(source, **params):

@@ -4,7 +4,7 @@ from decimal import Decimal
 import pytest
 
 from syncline.base.errors import SynclineError, TemplateError
-from syncline.config.strategies import TargetSpec
+from syncline.connectors.http.config import HttpTargetSpec
 from syncline.domain.sending import Document, Verdict
 from syncline_tools.clock import ManualClock
 from syncline_tools.fakes.shop import FakeShop
@@ -35,7 +35,7 @@ def shop():
 
 
 def target_on(shop, renderer=RENDERER, **spec):
-    return connector_for(shop).target("orders", TargetSpec(**SPEC | spec), renderer)
+    return connector_for(shop).target("orders", HttpTargetSpec(**SPEC | spec), renderer)
 
 
 def find(target, document=ORDER):

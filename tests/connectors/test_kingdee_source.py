@@ -6,7 +6,7 @@ import pytest
 
 from syncline.base.errors import ConfigError, RejectedError, ThrottledError, TransientError
 from syncline.base.redaction import redact
-from syncline.config.strategies import SourceSpec
+from syncline.connectors.kingdee.config import KingdeeSourceSpec
 from syncline.domain.reading import PageRef, RowMetadata
 from syncline_tools.clock import ManualClock
 from syncline_tools.fakes.kingdee import CRASH, FakeKingdee, refusal
@@ -29,7 +29,7 @@ def orders(erp):
 
 def source_of(erp, connector=None, **spec):
     spec = {"api": "SAL_SaleOrder", "fields": ["FID", "FBillNo"]} | spec
-    return (connector or connector_for(erp)).source(SourceSpec(**spec), RENDERER)
+    return (connector or connector_for(erp)).source(KingdeeSourceSpec(**spec), RENDERER)
 
 
 def lines(count, quantity=1):
@@ -291,7 +291,7 @@ def test_the_call_limit_and_a_crash_are_outwaited_then_reported(erp):
     erp.fail(path=QUERY, body=limit)
     erp.fail(path=QUERY, body=CRASH)
     assert read(source) == []
-    assert connector.line.throttled
+    assert connector.throttled
     erp.fail(path=QUERY, body=CRASH, times=None)
     assert "response_error" in str(ask(source).error)
     erp.heal()

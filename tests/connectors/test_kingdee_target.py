@@ -11,7 +11,7 @@ from syncline.base.errors import (
     ThrottledError,
     TransientError,
 )
-from syncline.config.strategies import TargetSpec
+from syncline.connectors.kingdee.config import KingdeeTargetSpec
 from syncline.domain.sending import Document, Verdict
 from syncline.testing import Job, run_hook
 from syncline_tools.clock import ManualClock
@@ -34,7 +34,7 @@ def bills(erp):
 
 def target_of(erp, **spec):
     plain = {"api": "SAL_OUTSTOCK", "number": "FBillNo", "then": ["submit", "audit"]}
-    spec = TargetSpec(connection="erp", **{"request": {}} | plain | spec)
+    spec = KingdeeTargetSpec(connection="erp", **{"request": {}} | plain | spec)
     return connector_for(erp).target("outbound", spec, RENDERER)
 
 

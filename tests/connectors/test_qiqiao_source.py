@@ -6,7 +6,7 @@ import pytest
 
 from syncline.base.errors import ConfigError, RejectedError, ThrottledError, TransientError
 from syncline.base.redaction import redact
-from syncline.config.strategies import SourceSpec
+from syncline.connectors.qiqiao.config import QiqiaoSourceSpec
 from syncline.domain.reading import PageRef, RowMetadata
 from syncline_tools.clock import ManualClock
 from syncline_tools.fakes.qiqiao import BUSY, THROTTLED, FakeQiqiao
@@ -27,7 +27,7 @@ def qiqiao():
 
 def source_on(qiqiao, connector=None, **spec):
     spec = {"connection": "qiqiao", "api": f"GET {FORM}", "request": IDS} | spec
-    return (connector or connector_for(qiqiao)).source(SourceSpec(**spec), RENDERER)
+    return (connector or connector_for(qiqiao)).source(QiqiaoSourceSpec(**spec), RENDERER)
 
 
 def read(source, page=None, **params):
@@ -152,12 +152,12 @@ def test_busy_and_throttled_replies_are_outwaited_and_then_reported(qiqiao):
     failed = read(source)
     assert (failed.body, type(failed.error)) == (BUSY, TransientError)
     assert len(numbers(source)) == 5
-    assert not connector.line.throttled
+    assert not connector.throttled
     qiqiao.fail(body=THROTTLED, times=10)
     with pytest.raises(ThrottledError, match="频率"):
         read(source)
     assert len(numbers(source)) == 5
-    assert connector.line.throttled
+    assert connector.throttled
 
 
 def test_paced_calls_never_meet_the_server_s_limit(qiqiao):
@@ -166,7 +166,7 @@ def test_paced_calls_never_meet_the_server_s_limit(qiqiao):
     source = source_on(qiqiao, connector)
     for _ in range(20):
         read(source)
-    assert not connector.line.throttled
+    assert not connector.throttled
 
 
 @pytest.mark.parametrize("wrong", [{"applicationId": "hr"}, {"formModelId": "../staff"}])

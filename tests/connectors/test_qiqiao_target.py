@@ -5,7 +5,7 @@ from decimal import Decimal
 import pytest
 
 from syncline.base.errors import TemplateError, ThrottledError
-from syncline.config.strategies import TargetSpec
+from syncline.connectors.qiqiao.config import QiqiaoTargetSpec
 from syncline.connectors.qiqiao.form import facts_of
 from syncline.domain.sending import Document, Verdict
 from syncline_tools.clock import ManualClock
@@ -29,7 +29,7 @@ def qiqiao():
 
 def target_on(qiqiao, strategy="orders", **spec):
     spec = {"connection": "qiqiao", "api": f"POST {FORM}", "request": {}} | spec
-    return connector_for(qiqiao).target(strategy, TargetSpec(**spec), RENDERER)
+    return connector_for(qiqiao).target(strategy, QiqiaoTargetSpec(**spec), RENDERER)
 
 
 def created(target, document=ORDER):

@@ -3,8 +3,8 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from syncline.base.errors import ConfigError, RejectedError, SynclineError, ThrottledError
-from syncline.config.strategies import SourceSpec
 from syncline.connectors.wangdiantong.client import signature
+from syncline.connectors.wangdiantong.config import WangdiantongSourceSpec
 from syncline.domain.reading import PageRef, RowMetadata
 from syncline.templating import Renderer
 from syncline_tools.clock import ManualClock
@@ -22,7 +22,7 @@ def wms():
 
 
 def source_of(wms, connector=None, renderer=RENDERER, request=None, **spec):
-    spec = SourceSpec(
+    spec = WangdiantongSourceSpec(
         request=WINDOW | (request or {}), **{"api": "stockout_order_query_trade"} | spec
     )
     return (connector or connector_for(wms)).source(spec, renderer)
@@ -66,7 +66,7 @@ def test_throttle_codes_are_the_connections(wms):
     wms.fail(body={"code": "77", "message": "慢"}, times=None)
     with pytest.raises(ThrottledError):
         ask(source_of(wms, connector))
-    assert connector.line.throttled
+    assert connector.throttled
 
 
 @pytest.mark.parametrize("api", ["trade_query", "trade_query.php", "/openapi2/trade_query.php"])

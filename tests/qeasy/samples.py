@@ -5,6 +5,7 @@ from zoneinfo import ZoneInfo
 
 from syncline.config.project import load_project
 from syncline.config.yamlfile import read_yaml
+from syncline.connectors.registry import ConnectorRegistry
 from syncline.templating import Renderer
 from syncline_tools.qeasy import import_strategy
 
@@ -133,7 +134,7 @@ class Importer:
         self.report.path.write_text("\n".join(filled), "utf-8")
 
     def check(self):
-        return load_project(self.config_dir)
+        return load_project(self.config_dir, None, ConnectorRegistry())
 
     def document(self, fields, record, **variables):
         """What a Kingdee target with these fields makes of a Wangdiantong record."""

@@ -42,7 +42,7 @@ def test_a_rest_target_needs_its_receipt(importer):
 
     assert (spec["api"], importer.untranslated) == ("POST /orders", [])
     assert render(spec["success"], response={"result": {"ok": True}})
-    with pytest.raises(ConfigError, match="needs receipt"):
+    with pytest.raises(ConfigError, match="receipt: This key is required"):
         importer.check()
 
 

@@ -6,9 +6,8 @@ from zoneinfo import ZoneInfo
 
 from syncline.base.clock import Deadline
 from syncline.base.logs import Log
-from syncline.config.connections import CONNECTION_TYPES
 from syncline.connectors.base import ConnectorContext
-from syncline.connectors.registry import connect
+from syncline.connectors.registry import ConnectorRegistry
 from syncline.templating import Renderer
 
 RENDERER = Renderer(ZoneInfo("Asia/Shanghai"))
@@ -53,5 +52,6 @@ def link_for(clock, shared=None, seconds=math.inf):
 
 def connector_for(fake, shared=None, seconds=math.inf, **settings):
     entry = fake.connection | settings
-    spec = CONNECTION_TYPES[entry["type"]](**entry)
-    return connect(entry["type"], spec, link_for(fake.clock, shared, seconds))
+    registry = ConnectorRegistry()
+    spec = registry.load(entry["type"]).connection_model(**entry)
+    return registry.connect(entry["type"], spec, link_for(fake.clock, shared, seconds))

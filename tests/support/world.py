@@ -9,6 +9,7 @@ import yaml
 
 from syncline.config.project import load_project
 from syncline.config.timetable import config_digest, read_timetable
+from syncline.connectors.registry import ConnectorRegistry
 from syncline.hooks.library import HookLibrary
 from syncline.stages.run import Options, Run, Runtime
 from syncline.stages.runner import run_stage
@@ -72,7 +73,8 @@ class World(ExitStack):
 
     def runtime(self):
         """From the files as they are now."""
-        project, hooks = load_project(self.config), HookLibrary(self.root / "hooks")
+        hooks = HookLibrary(self.root / "hooks")
+        project = load_project(self.config, None, ConnectorRegistry(hooks))
         digest = config_digest(self.config)
         return Runtime(project, hooks, self.store, self.secrets, self.clock, digest, self.parallel)
 

@@ -1,6 +1,5 @@
 """Keeps the demo and the sandbox away from real accounts and real systems."""
 
-import json
 import os
 import shutil
 from collections.abc import Iterator, Mapping
@@ -8,24 +7,26 @@ from contextlib import contextmanager
 from pathlib import Path
 from unittest.mock import patch
 
+from syncline.base import exactjson
 from syncline.base.exactjson import JsonObject
 from syncline.commands.check import check_project
 from syncline.config.files import YAML, files_in
 from syncline.config.project import Project, load_project
 from syncline.config.yamlfile import read_yaml
+from syncline.connectors.registry import ConnectorRegistry
 from syncline.hooks.library import HookLibrary
 from syncline_tools.aws import CREDENTIALS
 
 EDITED = ("layers/config", "hooks")
-# No profile can then name another endpoint, and no proxy stands before the fakes.
+# With these, no AWS profile can name another endpoint, and no proxy is used for the fakes.
 SHIELD = {
     "AWS_CONFIG_FILE": os.devnull,
     "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
     "no_proxy": "127.0.0.1",
 }
 _OWN_PREFIXES = ("AWS_", "SYNCLINE_", "POWERTOOLS_")
-_RATE = 100  # the fakes need no sparing
-_LITTER = shutil.ignore_patterns("__pycache__", ".*", "~$*")
+_RATE = 100  # the fakes need no protection
+_IGNORED = shutil.ignore_patterns("__pycache__", ".*", "~$*")
 
 
 @contextmanager
@@ -36,10 +37,10 @@ def without_own_aws() -> Iterator[None]:
 
 
 def copy_edited(project: Path, copy: Path) -> None:
-    """The parts of a project that its users edit."""
+    """Copy the parts of a project that its users edit."""
     for part in EDITED:
         if (project / part).is_dir():
-            shutil.copytree(project / part, copy / part, ignore=_LITTER)
+            shutil.copytree(project / part, copy / part, ignore=_IGNORED)
 
 
 def write_stand_in(
@@ -47,6 +48,7 @@ def write_stand_in(
 ) -> Project:
     """Make `stand_in` a copy of the project in which each connection is the fake of its type.
 
+    A connection whose type has no fake is set offline.
     Raises `ConfigError` where `syncline check` would, and then leaves `stand_in` as it was.
     """
     draft = stand_in.with_name(f"{stand_in.name}-draft")
@@ -54,15 +56,18 @@ def write_stand_in(
     try:
         config.parent.mkdir(parents=True)
         copy_edited(project, draft)
-        loaded = load_project(config, environment)
-        check_project(loaded, HookLibrary(draft / "hooks"), now=0)
+        hooks = HookLibrary(draft / "hooks")
+        loaded = load_project(config, environment, ConnectorRegistry(hooks))
+        check_project(loaded, hooks, now=0)
         (file,) = files_in(config, YAML)["connections"]
         entries = {
-            name: fakes[loaded.connection_type(name)] | {"rate": _RATE}
-            for name in read_yaml(file).data
+            name: fakes[entry["type"]] | {"rate": _RATE}
+            if entry["type"] in fakes
+            else entry | {"offline": True}
+            for name, entry in read_yaml(file).data.items()
         }
         file.unlink()  # It may be read-only.
-        file.write_text(json.dumps(entries, ensure_ascii=False, indent=2), "utf-8")
+        file.write_bytes(exactjson.dumps(entries))
         shutil.rmtree(stand_in, ignore_errors=True)
         draft.rename(stand_in)
         return loaded

@@ -26,7 +26,7 @@ LIBRARY = "layers/core/syncline/"
 MANIFEST = "syncline.lock"  # the project's release, and a digest of each file of that release
 _USERS_OWN = ("hooks/", "layers/config/", ".gitignore")
 # Parts of the installed library that no function imports.
-NOT_IN_THE_LAYER = ("__main__", "testing", "config/schemas", "store/setup")
+NOT_IN_THE_LAYER = ("__main__", "testing", "store/setup")
 # What git must never commit, also in a repository that has a .gitignore of its own.
 _ALWAYS_IGNORED = ("secrets*.json", ".env", ".aws-sam/", ".syncline-backup/")
 

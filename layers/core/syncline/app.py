@@ -6,6 +6,7 @@ from pathlib import Path
 from syncline.base.clock import Clock
 from syncline.config.project import load_project
 from syncline.config.timetable import config_digest
+from syncline.connectors.registry import ConnectorRegistry
 from syncline.hooks.library import HookLibrary
 from syncline.stages.run import Runtime
 from syncline.store.store import Store
@@ -22,8 +23,8 @@ def open_runtime(
     is_scheduled: bool = True,
 ) -> Runtime:
     """Load and validate the configuration. No system is called."""
-    project = load_project(config_dir, environment)
     hooks = HookLibrary(hooks_dir if hooks_dir and hooks_dir.is_dir() else None)
+    project = load_project(config_dir, environment, ConnectorRegistry(hooks))
     folders = {"layers/config/": config_dir} | ({"hooks/": hooks_dir} if hooks_dir else {})
     digest = config_digest(config_dir)
     return Runtime(

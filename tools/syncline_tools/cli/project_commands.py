@@ -16,13 +16,15 @@ def check_files(
 ) -> Result[CheckRow]:
     from syncline.commands.check import check_project
     from syncline.config.project import load_project
+    from syncline.connectors.registry import ConnectorRegistry
     from syncline.hooks.library import HookLibrary
     from syncline_tools.requirements import check_requirements
     from syncline_tools.upgrade import upgrade_notice
 
-    loaded, hooks = load_project(project / "layers/config", environment), project / "hooks"
+    hooks = project / "hooks"
     check_requirements(project)
     library = HookLibrary(hooks if hooks.is_dir() else None)
+    loaded = load_project(project / "layers/config", environment, ConnectorRegistry(library))
     result = check_project(loaded, library, clock.now(), secrets)
     notice = upgrade_notice(project)
     return replace(result, message=f"{result.message}\n{notice}") if notice else result

@@ -5,6 +5,7 @@ from decimal import Decimal
 
 from syncline.base.clock import Clock
 from syncline.config.project import Project
+from syncline.connectors.kingdee.config import KingdeeSourceSpec, KingdeeTargetSpec
 from syncline_tools.fakes.qiqiao import FakeQiqiao
 from syncline_tools.fakes.server import Request, Response
 from syncline_tools.systems import Systems, sample_customer
@@ -47,9 +48,9 @@ class Retailer(Systems):
         """Give Kingdee the forms and fields that the project names."""
         for strategy in project.strategies.values():
             source, target = strategy.source, strategy.target
-            if target and project.connection_type(target.connection) == "kingdee":
+            if isinstance(target, KingdeeTargetSpec):
                 self.erp.form(target.api)
-            if source.connection and project.connection_type(source.connection) == "kingdee":
+            if isinstance(source, KingdeeSourceSpec):
                 form = self.erp.form(str(source.api))
                 for entity, names in {"": source.fields, **source.lines}.items():
                     for name in names:

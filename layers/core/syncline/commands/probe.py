@@ -85,10 +85,8 @@ def _advice(
     elif not client.strategy.source.has_window:
         yield "The request has no window, so each pull reads everything."
     elif not any(one.stamps for one in known):
-        yield (
-            "No row has a time that syncline knows of. Name it in `source.modified`, or add the "
-            "times of creation and of the last change to the fields that are read."
-        )
+        advice = client.strategy.source.time_advice
+        yield f"No row has a time that syncline knows of. {advice}".strip()
     elif facts["window_honoured"] is False:
         yield "The source does not keep to the window, so each pull reads more than it asks for."
     elif field is None:

@@ -85,7 +85,7 @@ class ProbeClient:
         """Finds the most rows that one call gives. The strategy's own size is known to pass."""
         spec = self.strategy.source
         # Where a page counts lines, or its size cannot be asked for, its rows show no limit.
-        if spec.lines or (spec.paging and not spec.paging.size):
+        if not spec.sends_page_size:
             return None
         accepted = self.source.page_size
         size, refused = max(_LARGEST_ASKED, accepted), None

@@ -1,1 +1,1 @@
-"""A project's files, read and validated."""
+"""Reads and validates a project's configuration files."""

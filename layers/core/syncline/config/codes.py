@@ -1,4 +1,4 @@
-"""Code tables: CSV as Excel saves it, with the columns `from` and `to`."""
+"""Reads code tables: CSV files as Excel saves them, with the columns `from` and `to`."""
 
 import csv
 import io
@@ -23,7 +23,7 @@ _Rows = Iterator[tuple[int, list[str]]]
 
 
 def read_code_table(path: Path) -> dict[str, str]:
-    """A row with an empty `to` is not mapped yet: its records wait, and never get a blank."""
+    """Return the table. A row with an empty `to` is left out, so its records wait for it."""
     text = read_text(path, limits.CODE_TABLE_BYTES, '"CSV UTF-8" (in Excel: Save As, CSV UTF-8)')
     header, rows = _find_header(label(path), text)
     source_at, target_at = header.index("from"), header.index("to")
@@ -34,7 +34,7 @@ def read_code_table(path: Path) -> dict[str, str]:
         source, target = (cells[at] if at < len(cells) else "" for at in (source_at, target_at))
         if not target or (source.lower(), target.lower()) == ("from", "to"):
             continue
-        problem = _damage(source, target, cells[len(header) :])
+        problem = _row_problem(source, target, cells[len(header) :])
         if table.setdefault(source, target) != target:
             problem = (
                 f"from: {source} maps to {target} here, and to {table[source]} on line "
@@ -49,7 +49,7 @@ def read_code_table(path: Path) -> dict[str, str]:
 
 
 def _find_header(name: str, text: str) -> tuple[list[str], _Rows]:
-    """The header settles the separator, so nothing is guessed."""
+    """Return the header and the rows after it. The separator is the one that splits the header."""
     unreadable = None
     for separator in _SEPARATORS:
         rows = _rows(name, text, separator)
@@ -82,12 +82,12 @@ def _rows(name: str, text: str, separator: str) -> _Rows:
 
 
 def _cell(text: str) -> str:
-    """Without the spaces, or the ="00123", that keep a spreadsheet from reading a number."""
+    """Remove the spaces or the ="00123" that people use to keep a number as text."""
     text = visible_text(text)
     return text[2:-1] if text.startswith('="') and text.endswith('"') else text
 
 
-def _damage(source: str, target: str, beyond_header: list[str]) -> str | None:
+def _row_problem(source: str, target: str, beyond_header: list[str]) -> str | None:
     if any(beyond_header):
         return "The row has more cells than the header. Quote a value that holds the separator."
     for column, cell in (("from", source), ("to", target)):

@@ -1,15 +1,13 @@
-"""connections.yaml: checked at load, and filled with secrets only when a connection is used."""
+"""Reads connections.yaml. Secrets are filled in only when a connection is used."""
 
-import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
-from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
 from syncline.base import redaction
 from syncline.base.errors import ConfigError
 from syncline.base.exactjson import Json
-from syncline.config.connections import CONNECTION_TYPES, Connection
+from syncline.config.connections import ConnectionSpec, ConnectorType, ConnectorTypes
 from syncline.config.environments import Environment
 from syncline.config.files import YAML, files_in, the_one
 from syncline.config.problems import KeyPath, Problem, suggest
@@ -27,11 +25,9 @@ from syncline.config.validation import as_object, beyond, build
 from syncline.config.yamlfile import read_yaml
 from syncline.templating import Renderer
 
-_CREDENTIAL = re.compile(r"auth|token|secret|key|pass|sign|cookie|session|credential", re.I)
-
 
 class ConnectionFile:
-    def __init__(self, config_dir: Path, environment: Environment) -> None:
+    def __init__(self, config_dir: Path, environment: Environment, known: ConnectorTypes) -> None:
         paths = files_in(config_dir, YAML).get("connections")
         if not paths:
             raise ConfigError(
@@ -40,11 +36,17 @@ class ConnectionFile:
             )
         self.file = read_yaml(the_one(paths))
         self._environment = environment
-        # None for an entry whose type is wrong, which `check` reports.
-        self.types: dict[str, str | None] = {
-            name: kind if (kind := str(as_object(entry).get("type"))) in CONNECTION_TYPES else None
-            for name, entry in self.file.data.items()
+        # Each connection's type, and each type's connector or the reason why it has none.
+        self.types = {
+            name: str(as_object(entry).get("type") or "") for name, entry in self.file.data.items()
         }
+        self.connectors: dict[str, ConnectorType] = {}
+        self._load_errors: dict[str, str] = {}
+        for kind in dict.fromkeys(self.types.values()):
+            try:
+                self.connectors[kind] = known.load(kind)
+            except ConfigError as error:
+                self._load_errors[kind] = str(error)
 
     def check(self, in_use: Collection[str]) -> None:
         self.file.refuse(
@@ -54,31 +56,30 @@ class ConnectionFile:
         )
 
     def type_of(self, name: str) -> str:
-        if not (kind := self.types.get(name)):
+        if name not in self.types:
             raise ConfigError(f"There is no connection {name}. {suggest(name, self.types)}")
-        return kind
+        return self.types[name]
 
-    def connection(self, name: str, secrets: Mapping[str, str]) -> Connection:
-        model = CONNECTION_TYPES[self.type_of(name)]
+    def connection(self, name: str, secrets: Mapping[str, str]) -> ConnectionSpec:
+        model = self.connectors[self.type_of(name)].connection_model
         entry = self.file.data[name]
         found = {key: str(v) for key in names_used(entry, "secret") if (v := secrets.get(key))}
         for value in found.values():
             redaction.register_secret(value)
         problems = list(missing_secrets(entry, found))
         renderer = self._renderer(entry).bind(secret=found)
-        filled = fill(entry, renderer, problems, [path for path, _ in problems])
+        filled = fill(entry, renderer, problems, [*model.template_paths(), *dict(problems)])
         connection, wrong = build(model, filled)
         problems += beyond(problems, wrong)
         self.file.refuse(((name, *path), redaction.redact(what)) for path, what in problems)
         assert connection is not None
-        for credential in _credentials(connection):
-            redaction.register_secret(credential)
+        connection.register_secrets()
         return connection
 
-    def _problems(self, entry: Json, kind: str | None, in_use: bool) -> list[Problem]:
-        if kind is None:
-            typed = str(as_object(entry).get("type", ""))
-            return [(("type",), f"The type is not known. {suggest(typed, CONNECTION_TYPES)}")]
+    def _problems(self, entry: Json, kind: str, in_use: bool) -> list[Problem]:
+        if kind in self._load_errors:
+            return [(("type",), self._load_errors[kind])]
+        model = self.connectors[kind].connection_model
         usages = dict(readable_usages(entry))
         # A connection that no strategy uses needs no values in this environment.
         later = [
@@ -86,25 +87,13 @@ class ConnectionFile:
         ]
         assumed = dict.fromkeys(() if in_use else names_used(entry, "env"), "")
         names = Names(Environment(self._environment.name, self._environment.written | assumed))
-        problems = [*untranslated(entry), *template_problems(entry, names, {(): {"env", "secret"}})]
-        filled = fill(entry, self._renderer(entry), problems, [*later, *dict(problems)])
-        model = CONNECTION_TYPES[kind]
-        _, wrong = build(model, filled)
+        variables = model.template_paths() | {(): {"env", "secret"}}
+        problems = [*untranslated(entry), *template_problems(entry, names, variables)]
+        unrendered = [*later, *model.template_paths(), *dict(problems)]
+        _, wrong = build(model, fill(entry, self._renderer(entry), problems, unrendered))
         unfilled: set[KeyPath] = {path for path in later if path[0] in model.model_fields}
         return problems + [found for found in beyond(problems, wrong) if found[0] not in unfilled]
 
     def _renderer(self, entry: Json) -> Renderer:
         values = self._environment.values(names_used(entry, "env"))
         return Renderer(ZoneInfo(DEFAULT_ZONE), {"env": values})
-
-
-def _credentials(connection: Connection) -> Iterator[str]:
-    """Those written into the file or an environment are as secret as the others."""
-    yield urlsplit(connection.base_url).password or ""
-    if connection.type != "http":
-        yield connection.secret if connection.type == "qiqiao" else connection.app_secret
-        return
-    for header, value in connection.headers.items():
-        if _CREDENTIAL.search(header):
-            yield value
-            yield value.partition(" ")[2]  # without its scheme, such as Bearer

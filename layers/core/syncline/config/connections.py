@@ -1,19 +1,43 @@
-"""The shape of an entry in connections.yaml, with its templates filled in."""
+"""The settings that connections share, and what the loader needs to know about a connector."""
 
-from typing import Literal, TypeAlias
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Protocol
 from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator
 
-from syncline.config.types import AnyText, Several, Spec, Text, Timeout
+from syncline.base.redaction import register_secret
+from syncline.config.strategies import SourceSpec, TargetSpec
+from syncline.config.types import Flag, Spec, Text, Timeout
 
-_RATE = "Requests a second, shared by all strategies on this connection."
+Rate = Annotated[
+    float | None,
+    Field(gt=0, description="Requests a second, shared by all strategies on this connection."),
+]
 
 
 class ConnectionSpec(Spec):
+    """An entry in connections.yaml. Each connector extends it with its own keys."""
+
     type: str
+    rate: Rate = None
+    offline: Flag = Field(False, description="Refuse every use, so the system is never called.")
+
+    def secret_values(self) -> Iterator[str]:
+        """The values to mask in all output. By default, those of the `Secret` keys."""
+        for name, field in type(self).model_fields.items():
+            if not field.repr and isinstance(value := getattr(self, name), str):
+                yield value
+
+    def register_secrets(self) -> None:
+        for value in self.secret_values():
+            register_secret(value)
+
+
+class ApiConnection(ConnectionSpec):
+    """A connection to a system that is called over HTTP."""
+
     base_url: Text = Field(description="The address that each `api` is added to.")
-    rate: float | None = Field(None, gt=0, description=_RATE)
     timeout: Timeout = Field(30, description="How long to wait for a reply: 30, 30s or 2m.")
 
     @field_validator("base_url")
@@ -29,50 +53,24 @@ class ConnectionSpec(Spec):
             "This is not a web address. Write one such as https://erp.example.com/api."
         )
 
-
-class QiqiaoConnection(ConnectionSpec):
-    type: Literal["qiqiao"]
-    corp_id: Text = Field(description="The company's CorpID.")
-    account: Text = Field(description="The account that calls are made as.")
-    secret: Text = Field(repr=False, description="The open API's secret, as {{ secret.X }}.")
-    rate: float | None = Field(5, gt=0, description=_RATE)
+    def secret_values(self) -> Iterator[str]:
+        yield from super().secret_values()
+        yield urlsplit(self.base_url).password or ""
 
 
-class KingdeeConnection(ConnectionSpec):
-    type: Literal["kingdee"]
-    account_id: Text = Field(description="The data centre's id (账套).")
-    user: Text = Field(description="The user that the application logs in as.")
-    app_id: Text = Field(description="The third-party application's id.")
-    app_secret: Text = Field(repr=False, description="Its secret, as {{ secret.X }}.")
-    lcid: int = Field(2052, description="The language of replies; 2052 is Simplified Chinese.")
+class ConnectorType(Protocol):
+    """The part of a connector's class that describes its settings."""
+
+    @property
+    def connection_model(self) -> type[ConnectionSpec]: ...
+    @property
+    def source_model(self) -> type[SourceSpec] | None: ...
+    @property
+    def target_model(self) -> type[TargetSpec] | None: ...
+    @property
+    def field_aliases(self) -> Mapping[str, str]: ...
 
 
-class WangdiantongConnection(ConnectionSpec):
-    type: Literal["wangdiantong"]
-    sid: Text = Field(description="The seller account.")
-    app_key: Text = Field(description="The interface account.")
-    app_secret: Text = Field(repr=False, description="Its secret, as {{ secret.X }}.")
-    rate: float | None = Field(1, gt=0, description=_RATE)
-    throttle_codes: Several[int] = Field(
-        [1012, 1013, 1020, 1030, 1040, 1200, 1610],
-        description="The reply codes that ask for fewer calls.",
-    )
-    sign_lengths: Literal["characters", "bytes"] = Field(
-        "characters", description="How the signature counts the length of Chinese text."
-    )
-
-
-class HttpConnection(ConnectionSpec):
-    type: Literal["http"]
-    headers: dict[str, AnyText] = Field({}, repr=False, description="Sent with every call.")
-
-
-Connection: TypeAlias = (
-    QiqiaoConnection | KingdeeConnection | WangdiantongConnection | HttpConnection
-)
-CONNECTION_TYPES: dict[str, type[Connection]] = {
-    "qiqiao": QiqiaoConnection,
-    "kingdee": KingdeeConnection,
-    "wangdiantong": WangdiantongConnection,
-    "http": HttpConnection,
-}
+class ConnectorTypes(Protocol):
+    def load(self, name: str) -> ConnectorType:
+        """Return the connector for a connection's `type`, or raise `ConfigError`."""

@@ -1,4 +1,4 @@
-"""The values of `env.X`: one file in environments/, under the process's variables."""
+"""Reads the values of `env.X` from environments/. Process variables override them."""
 
 import os
 from collections.abc import Iterable
@@ -18,10 +18,10 @@ class Environment:
     written: JsonObject
 
     def values(self, wanted: Iterable[str]) -> JsonObject:
-        """The file's values, and those of the `wanted` names that only the process has."""
+        """Return the file's values, and the `wanted` ones that only the process has."""
         values = dict(self.written)
         for name in {*values, *wanted} & os.environ.keys():
-            # An override keeps the kind of what it replaces: false does not become true text.
+            # An override keeps the type of the value that it replaces: the text "false" is true.
             is_text = isinstance(values.get(name), str | None)
             values[name] = os.environ[name] if is_text else scalar(os.environ[name])
         return values

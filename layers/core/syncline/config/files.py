@@ -1,4 +1,4 @@
-"""Finding a project's files, and reading them as text."""
+"""Finds a project's files and reads them as text."""
 
 import hashlib
 from collections.abc import Iterable
@@ -12,7 +12,7 @@ CSV = (".csv",)
 
 
 def files_in(folder: Path, suffixes: tuple[str, ...]) -> dict[str, list[Path]]:
-    """By name. Editors' and Excel's own hidden files are passed over."""
+    """Return the files by name, without the hidden files of editors and Excel."""
     found: dict[str, list[Path]] = {}
     for path in sorted(folder.glob("*")):
         if path.suffix.lower() in suffixes and not path.name.startswith((".", "~$")):
@@ -27,7 +27,7 @@ def the_one(paths: list[Path]) -> Path:
 
 
 def label(path: Path) -> str:
-    """A file as messages name it: from the configuration folder down."""
+    """Return a file's name for messages, relative to the configuration folder."""
     in_folder = path.parent.name in ("strategies", "environments", "codes")
     return f"{path.parent.name}/{path.name}" if in_folder else path.name
 

@@ -1,4 +1,4 @@
-"""What must hold between strategies, and the order in which they go."""
+"""Checks the dependencies between strategies, and sorts the strategies by them."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping
@@ -11,7 +11,7 @@ from syncline.config.templates import readable_usages
 def link_problems(
     strategy: Strategy, strategies: Mapping[str, Strategy], names: Collection[str]
 ) -> Iterator[Problem]:
-    """`names` also holds the strategies whose files have problems of their own."""
+    """Check what a strategy refers to. `names` includes strategies that could not be loaded."""
     for at, name in enumerate(strategy.depends_on):
         other = strategies.get(name)
         if name not in names:
@@ -30,7 +30,7 @@ def link_problems(
 
 
 def in_order(strategies: Mapping[str, Strategy]) -> dict[str, Strategy]:
-    """By sequence; within one, each after those that it needs; then by name."""
+    """Sort by sequence, then by dependency, then by name."""
     waiting = sorted(strategies.values(), key=lambda one: (_rank(one.sequence), one.name))
     ordered = {}
     while waiting:
@@ -43,7 +43,7 @@ def in_order(strategies: Mapping[str, Strategy]) -> dict[str, Strategy]:
 
 
 def _rank(sequence: str) -> list[str | int]:
-    """2 comes before 10, and b after A."""
+    """Return a sort key in which 2 comes before 10, and A before b."""
     parts = re.split(r"(\d+)", sequence.upper())
     return [int(part) if at % 2 else part for at, part in enumerate(parts)]
 

@@ -1,4 +1,4 @@
-"""How a fault in a project's files is worded and collected."""
+"""Collects the problems found in a project's files, and suggests corrections."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -14,6 +14,7 @@ _MOST_LISTED = 20
 
 
 def suggest(typed: str, known: Collection[str], otherwise: str = "") -> str:
+    """Return a hint for a wrong name: the nearest one, else `otherwise`, else all choices."""
     by_lower = {name.lower(): name for name in known}
     if near := get_close_matches(typed.lower(), by_lower, 1):
         return f"Did you mean {by_lower[near[0]]}?"

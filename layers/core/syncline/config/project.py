@@ -1,4 +1,4 @@
-"""A project's configuration, validated as a whole before anything runs."""
+"""Loads a project's configuration, and validates all of it before anything runs."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -10,7 +10,7 @@ from syncline.base import exactjson, redaction
 from syncline.base.errors import ConfigError, UsageError
 from syncline.config.codes import read_code_table
 from syncline.config.connection_file import ConnectionFile
-from syncline.config.connections import Connection
+from syncline.config.connections import ConnectionSpec, ConnectorTypes
 from syncline.config.environments import read_environment
 from syncline.config.files import CSV, YAML, digest_files, files_in, the_one
 from syncline.config.ordering import in_order, link_problems
@@ -23,7 +23,7 @@ from syncline.config.yamlfile import YamlFile, read_yaml
 
 @dataclass(frozen=True)
 class Project:
-    """Where a method takes a strategy, its name will do."""
+    """A valid configuration. A method that takes a strategy also takes its name."""
 
     environment: str | None
     strategies: dict[str, Strategy]  # by sequence, dependency and name
@@ -39,8 +39,9 @@ class Project:
             raise UsageError(f"There is no strategy {name}. {fix}")
         return self.strategies[name]
 
-    def connection(self, name: str, secrets: Mapping[str, str]) -> Connection:
-        """Needs only this connection's secrets. Masks those, and any that a request may carry."""
+    def connection(self, name: str, secrets: Mapping[str, str]) -> ConnectionSpec:
+        """Return a connection with its secrets filled in. Other connections' may be missing."""
+        # A request on this connection may carry any secret that a strategy names.
         for key in names_used([file.data for file in self._files.values()], "secret"):
             with suppress(ConfigError):
                 redaction.register_secret(str(secrets.get(key) or ""))
@@ -53,6 +54,12 @@ class Project:
     def connection_type(self, name: str) -> str:
         return self._connections.type_of(name)
 
+    @property
+    def field_aliases(self) -> dict[str, str]:
+        """The other names under which templates find a field, for the systems of this project."""
+        connectors = self._connections.connectors.values()
+        return {name: alias for one in connectors for name, alias in one.field_aliases.items()}
+
     def secret_names(self) -> set[str]:
         files = (self._connections.file, *self._files.values())
         return names_used([file.data for file in files], "secret")
@@ -64,15 +71,15 @@ class Project:
         return self._tables[name]
 
     def digest(self, strategy: Strategy | str) -> str:
-        """Changes with the strategy's file, the `env` values that it uses, and any code table."""
+        """Return a digest of the strategy's file, the `env` values it uses, and all code tables."""
         return self._digests[_name(strategy)]
 
     def locate(self, strategy: Strategy | str, *key_path: str | int) -> str:
         return self._files[_name(strategy)].locate(key_path)
 
 
-def load_project(config_dir: Path, environment: str | None = None) -> Project:
-    """Raises one `ConfigError` that lists every problem, one to a line."""
+def load_project(config_dir: Path, environment: str | None, connectors: ConnectorTypes) -> Project:
+    """Load the project, or raise one `ConfigError` that lists every problem."""
     if not config_dir.is_dir():
         raise ConfigError(
             f"There is no project here: {config_dir} is missing. "
@@ -85,7 +92,7 @@ def load_project(config_dir: Path, environment: str | None = None) -> Project:
 
     connections = None
     with report.collecting():
-        connections = ConnectionFile(config_dir, names.environment)
+        connections = ConnectionFile(config_dir, names.environment, connectors)
     files, strategies = _read_strategies(strategy_paths, names, connections, report)
     if connections:
         with report.collecting():
@@ -112,12 +119,11 @@ def _read_strategies(
     connections: ConnectionFile | None,
     report: Report,
 ) -> tuple[dict[str, YamlFile], dict[str, Strategy]]:
-    types = connections.types if connections else None
     files, strategies = {}, {}
     for name in paths:
         with report.collecting():
             files[name] = file = read_yaml(the_one(paths[name]))
-            strategy, problems = read_strategy(file, names, types)
+            strategy, problems = read_strategy(file, names, connections)
             if strategy:
                 strategies[name] = strategy
             file.refuse(problems)

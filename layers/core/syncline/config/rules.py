@@ -1,13 +1,12 @@
-"""What must hold between the keys of one strategy, whatever systems it joins."""
+"""Checks the rules between the keys of one strategy that hold for every system."""
 
 from collections.abc import Iterator
 
 from syncline.base.errors import UsageError
 from syncline.base.times import parse_time
-from syncline.config.problems import KeyPath, Problem, suggest
+from syncline.config.problems import Problem, suggest
 from syncline.config.strategies import SOURCE_HOOKS, TARGET_HOOKS, Strategy, TargetSpec
-from syncline.config.templates import condition_problems
-from syncline.templating.compiler import is_template
+from syncline.config.templates import condition_problems, constant_problems
 
 _BESIDE_MIRROR = {"mirror", "start", "where", "number", "gather"}
 
@@ -19,7 +18,6 @@ def strategy_problems(strategy: Strategy) -> Iterator[Problem]:
     yield from _time_problems(strategy)
     yield from _hook_problems(strategy)
     yield from condition_problems(("source", "where"), source.where)
-    yield from _success_problems("source", source.success)
     if strategy.target:
         yield from _target_problems(strategy.target)
 
@@ -68,7 +66,7 @@ def _time_problems(strategy: Strategy) -> Iterator[Problem]:
     try:
         strategy.reconcile_from(0)
     except UsageError as error:
-        yield ("reconcile", "since"), f"{error} A duration such as 30d will also do."
+        yield ("reconcile", "since"), f"{error} A duration such as 30d also works."
 
 
 def _hook_problems(strategy: Strategy) -> Iterator[Problem]:
@@ -82,18 +80,5 @@ def _hook_problems(strategy: Strategy) -> Iterator[Problem]:
 
 def _target_problems(target: TargetSpec) -> Iterator[Problem]:
     yield from condition_problems(("target", "when"), target.when)
-    yield from _success_problems("target", target.success)
-    templates: dict[KeyPath, str | None] = {
-        ("target", "receipt"): target.receipt,
-        ("target", "find", "receipt"): target.find.receipt if target.find else None,
-        **{("target", "requires", at): needed for at, needed in enumerate(target.requires)},
-    }
-    for path, template in templates.items():
-        if template and not is_template(template):
-            yield path, 'This is the same text for every record. Put it inside "{{ … }}".'
-
-
-def _success_problems(side: str, success: str | bool | None) -> Iterator[Problem]:
-    if success is False:
-        yield (side, "success"), "No reply could succeed. Write true (any 2xx), or a condition."
-    yield from condition_problems((side, "success"), success)
+    for at, needed in enumerate(target.requires):
+        yield from constant_problems(("target", "requires", at), needed)

@@ -1,15 +1,23 @@
-"""The shape of strategies/<name>.yaml. The descriptions are what editors show."""
+"""The keys of strategies/<name>.yaml that all systems share. Editors show the descriptions."""
 
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Iterator
+from functools import cache
+from typing import Any, ClassVar, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, create_model
 
 from syncline.base.errors import UsageError
 from syncline.base.exactjson import JsonObject
 from syncline.base.times import parse_duration, parse_time
 from syncline.config import fingerprints
-from syncline.config.templates import variables_in
+from syncline.config.problems import Problem
+from syncline.config.templates import (
+    BUILD_VARIABLES,
+    CALL_VARIABLES,
+    WINDOW_VARIABLES,
+    variables_in,
+)
 from syncline.config.timing import DEFAULT_ZONE
 from syncline.config.types import (
     Condition,
@@ -19,57 +27,15 @@ from syncline.config.types import (
     Seconds,
     Several,
     Spec,
-    Success,
     Text,
     WholeSeconds,
     Zone,
 )
+from syncline.templating import Renderer
+from syncline.templating.compiler import is_template
 
 SOURCE_HOOKS = ("BeforeSourceJobInsert", "AfterSourceInvoke")
 TARGET_HOOKS = ("AfterTargetGenerate", "BeforeTargetInvoke", "AfterTargetInvoke")
-
-
-class ChildSpec(Spec):
-    form: Text = Field(description="The sub-form's id.")
-    key: Text = Field(description="The name of the sub-form's foreign key to its parent.")
-
-
-class PagingSpec(Spec):
-    """Exactly one of `page`, `offset`, `cursor` and `link`; `paging: none` sets none of them."""
-
-    page: Text | None = Field(None, description="The parameter that numbers the page.")
-    offset: Text | None = Field(None, description="The parameter that counts rows to pass over.")
-    cursor: Text | None = Field(None, description="The parameter that takes the cursor.")
-    link: Text | None = Field(None, description="The path of the next page's URL, or `header`.")
-    next: Text | None = Field(None, description="With `cursor`: the path of the next cursor.")
-    size: Text | None = Field(None, description="The parameter that takes the page size.")
-    first: int | None = Field(None, ge=0, description="By default page 1, or offset 0.")
-    total: Text | None = Field(None, description="The path of the count of all rows.")
-
-    @model_validator(mode="after")
-    def _has_one_kind(self) -> Self:
-        kinds = [kind for kind in ("page", "offset", "cursor", "link") if getattr(self, kind)]
-        if len(kinds) > 1 or (self.model_fields_set and not kinds):
-            raise ValueError("Paging has one kind. Name one of page, offset, cursor and link.")
-        if bool(self.cursor) != bool(self.next):
-            raise ValueError(
-                "cursor and next go together. Name the parameter in cursor, and in next "
-                "the path of the next cursor in the reply."
-            )
-        return self
-
-
-def _paging(value: Any) -> Any:
-    if isinstance(value, str) and value.lower() == "none":
-        return {}
-    if isinstance(value, str) or value == {}:
-        raise ValueError("Paging is never guessed. Write none, or {page: pageNo, size: pageSize}.")
-    return value
-
-
-Paging = Annotated[
-    PagingSpec, BeforeValidator(_paging, json_schema_input_type=PagingSpec | Literal["none"])
-]
 
 
 class GatherSpec(Spec):
@@ -78,9 +44,19 @@ class GatherSpec(Spec):
 
 
 class SourceSpec(Spec):
+    """A strategy's `source`. Each connector extends it with its own keys and rules."""
+
+    templates: ClassVar[dict[str, set[str]]] = {
+        "api": {"env", "secret"},
+        "request": WINDOW_VARIABLES,
+        "where": {"env", "record"},
+    }
+    # What `probe` suggests when no row has a time.
+    time_advice: ClassVar[str] = ""
+
     mirror: Text | None = Field(None, description="Take the records of this other strategy.")
     connection: Text | None = Field(None, description="A name in connections.yaml.")
-    api: Text = Field("", description="A verb and a path, a Kingdee form or an endpoint.")
+    api: Text = Field("", description="What to read: a call, a form or an endpoint.")
     request: dict[str, Any] = Field({}, description="Parameters; may use LAST_SYNC_TIME.")
     id: Text | None = Field(None, description="The path of a row's id; by default the system's.")
     number: Text | None = Field(None, description="The path of the key that people use.")
@@ -89,20 +65,20 @@ class SourceSpec(Spec):
     page_size: Count | None = Field(None, description="Rows to ask for in one call.")
     where: Condition | None = Field(None, description="Keep only records for which this holds.")
     gather: GatherSpec | None = Field(None, description="Gather flat rows into one document.")
-    children: dict[str, ChildSpec] = Field({}, description="Qiqiao: sub-forms, by field name.")
-    filters: list[dict[str, Any]] = Field([], description="Qiqiao: the filters of /query.")
-    fields: Several[Text] = Field([], description="Kingdee: the header's field keys.")
-    lines: dict[str, Several[Text]] = Field({}, description="Kingdee: field keys, by entity.")
-    records: Text | None = Field(None, description="http: the path of the list in a reply.")
-    success: Success = Field(True, description="http: whether `response` is a success.")
-    paging: Paging | None = Field(None, description="http: how pages are asked for, or none.")
-    modified: Text | None = Field(None, description="http: the path of a row's last change.")
-    created: Text | None = Field(None, description="http: the path of a row's creation time.")
+
+    def problems(self, renderer: Renderer) -> Iterator[Problem]:
+        """Yield what `check` reports beyond types, with key paths that start below `source`."""
+        return _name_problems(self.api)
+
+    @property
+    def sends_page_size(self) -> bool:
+        """Whether `page_size` decides how many records a reply holds."""
+        return True
 
     @property
     def request_template(self) -> JsonObject:
         """The parameters that are rendered for each window."""
-        return self.request | ({"filters": self.filters} if self.filters else {})
+        return self.request
 
     @property
     def has_window(self) -> bool:
@@ -123,25 +99,28 @@ class CallSpec(Spec):
     request: dict[str, Any] | None = Field(None, description="The call's own parameters.")
 
 
-class FindSpec(CallSpec):
-    receipt: Text = Field(description="The found document's id, or none where it is not there.")
-
-
 class RetrySpec(Spec):
     attempts: Count = Field(5, description="Refusals after which a job has failed.")
     backoff: Seconds = Field(60, description="The wait after the first refusal.")
 
 
 class TargetSpec(Spec):
+    """A strategy's `target`. Each connector extends it with its own keys and rules."""
+
+    templates: ClassVar[dict[str, set[str]]] = {
+        "api": CALL_VARIABLES,
+        "request": BUILD_VARIABLES | {"secret"},
+        "when": BUILD_VARIABLES,
+        "requires": BUILD_VARIABLES,
+        "on_delete.api": CALL_VARIABLES,
+        "on_delete.request": CALL_VARIABLES,
+    }
+
     connection: Text = Field(description="A name in connections.yaml.")
-    api: Text = Field(description="A verb and a path, or a Kingdee form.")
+    api: Text = Field(description="Where to write: a call or a form.")
     request: dict[str, Any] = Field(description="The document: templates over `record`.")
     when: Condition | None = Field(None, description="Deliver only records for which this holds.")
     requires: Several[Text] = Field([], description="Templates that must all give a value.")
-    success: Success | None = Field(None, description="http: judges `response`; true is any 2xx.")
-    receipt: Text | None = Field(None, description="http: the target's id for the document.")
-    find: FindSpec | None = Field(None, description="http: how to learn if a document exists.")
-    update: CallSpec | None = Field(None, description="http: how to send an edit.")
     on_delete: CallSpec | None = Field(None, description="What to call when a record is deleted.")
     if_exists: Literal["fail", "adopt", "update"] = Field(
         "fail", description="What to do with a document that is there before the first send."
@@ -150,13 +129,12 @@ class TargetSpec(Spec):
     settle: Seconds = Field(120, description="How long a send in doubt may take to show.")
     retry: RetrySpec = Field(default_factory=RetrySpec, description="What follows a refusal.")
     concurrency: Count = Field(4, description="Sends in flight at once.")
-    number: Text | None = Field(None, description="Kingdee: the form's number field.")
-    id: Text | None = Field(
-        None, description="Kingdee: the id field, if not FID. Qiqiao: the record to update."
-    )
-    then: Several[Literal["submit", "audit"]] = Field([], description="Kingdee: after Save.")
-    options: dict[str, Any] = Field({}, description="Kingdee, Qiqiao: sent beside the document.")
-    children: dict[str, ChildSpec] = Field({}, description="Qiqiao: sub-forms, by field name.")
+
+    def problems(self, renderer: Renderer) -> Iterator[Problem]:
+        """Yield what `check` reports beyond types, with key paths that start below `target`."""
+        yield from _name_problems(self.api)
+        if self.on_delete:
+            yield from _name_problems(self.on_delete.api, "on_delete")
 
     def find_fingerprint(self) -> str:
         """The settings that name a document in the target, as text for a stored digest."""
@@ -164,7 +142,15 @@ class TargetSpec(Spec):
 
     def send_fingerprint(self) -> str:
         """The settings that shape a send beside `request`, as text for a stored digest."""
-        return fingerprints.fingerprint(self, fingerprints.SEND)
+        own = (
+            type(self).model_fields.keys() - TargetSpec.model_fields.keys() - fingerprints.NOT_SENT
+        )
+        return fingerprints.fingerprint(self, fingerprints.SEND, own)
+
+
+def _name_problems(api: str, *parents: str) -> Iterator[Problem]:
+    if is_template(api):
+        yield (*parents, "api"), "This is one name. Write it out, or take it from env."
 
 
 class ReconcileSpec(Spec):
@@ -214,3 +200,15 @@ class Strategy(Spec):
             return max(int(now) - parse_duration(since), 0)
         except UsageError:
             return parse_time(since, self.zone)
+
+
+@cache
+def strategy_model(source: Any, target: Any) -> type[Strategy]:
+    """Return the model of a strategy whose two sides have these models."""
+    fields = Strategy.model_fields
+    return create_model(
+        "Strategy",
+        __base__=Strategy,
+        source=(source, Field(description=fields["source"].description)),
+        target=(target | None, Field(None, description=fields["target"].description)),
+    )

@@ -1,45 +1,22 @@
-"""The templates in a project's files: when each is filled, and what it may use."""
+"""Checks the templates in a project's files, and fills in those that are known at load."""
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
-from syncline.base.errors import LimitExceededError, TemplateError
+from syncline.base.errors import LimitExceededError, SynclineError, TemplateError
 from syncline.base.exactjson import Json
 from syncline.config.environments import Environment
 from syncline.config.problems import KeyPath, Problem, suggest
-from syncline.templating import Renderer
+from syncline.templating import Renderer, as_text
 from syncline.templating.compiler import is_template
 from syncline.templating.directives import DIRECTIVES, check_directives
 from syncline.templating.inspection import Call, Usage, check_template, inspect, walk
 
-_WINDOW = {"env", "secret", "LAST_SYNC_TIME", "CURRENT_TIME"}
-_BUILDING = {"env", "record", "lookup", "delivered", "code", "CURRENT_TIME"}
-_CALL = {"env", "secret", "record", "request", "receipt"}
-# The keys of a strategy that are rendered as it runs, and the variables that each has then.
-RENDERED_LATER: dict[KeyPath, set[str]] = {
-    ("source", "request"): _WINDOW,
-    ("source", "filters"): _WINDOW,
-    ("source", "success"): {"env", "response"},
-    ("source", "where"): {"env", "record"},
-    ("target", "request"): _BUILDING | {"secret"},
-    ("target", "when"): _BUILDING,
-    ("target", "requires"): _BUILDING,
-    ("target", "id"): {"env", "record", "request"},
-    ("target", "options"): {"env", "secret", "record"},
-    ("target", "success"): _CALL | {"response"},
-    ("target", "receipt"): _CALL | {"response"},
-    ("target", "find", "request"): _CALL,
-    ("target", "find", "receipt"): _CALL | {"response"},
-    ("target", "update", "request"): _CALL,
-    ("target", "on_delete", "request"): _CALL,
-}
-# An `api` is filled at load if it uses only `env`, and otherwise for each call.
-APIS: dict[KeyPath, set[str]] = {
-    ("source", "api"): {"env", "secret"},
-    ("target", "api"): _CALL,
-    **{("target", call, "api"): _CALL for call in ("find", "update", "on_delete")},
-}
-_STORED = ("target", "request")  # with a stand-in for each secret
+WINDOW_VARIABLES = {"env", "secret", "LAST_SYNC_TIME", "CURRENT_TIME"}
+BUILD_VARIABLES = {"env", "record", "lookup", "delivered", "code", "CURRENT_TIME"}
+CALL_VARIABLES = {"env", "secret", "record", "request", "receipt"}
+SAMPLE_TIME = 1_767_225_600
+_STORED = ("target", "request")  # stored with a placeholder for each secret
 _SECRET_AS_IT_IS = (
     "A secret is filled in only at the send, so no filter, method or comparison can work on it "
     "here. Store it in the form that the target takes."
@@ -50,7 +27,7 @@ _MARKER = "UNTRANSLATED"
 
 @dataclass(frozen=True)
 class Names:
-    """What templates may refer to."""
+    """The environment, strategies and code tables that templates may refer to."""
 
     environment: Environment
     strategies: Collection[str] = ()
@@ -58,7 +35,7 @@ class Names:
 
 
 def untranslated(data: Json) -> Iterator[Problem]:
-    """The markers that `import-qeasy` leaves, as keys or as values."""
+    """Report the markers that `import-qeasy` leaves, as keys or as values."""
     for path, node, _ in walk(data):
         marked = node if isinstance(node, dict) else {}
         reasons = {(*path, key): str(marked[key]) for key in marked if _is_marker(key)}
@@ -69,7 +46,7 @@ def untranslated(data: Json) -> Iterator[Problem]:
 
 
 def without_marker_keys(node: Json) -> Json:
-    """A model would refuse them as unknown keys, and so hide what else is still to supply."""
+    """Remove the marker keys, which a model would refuse before it checks the other rules."""
     if not isinstance(node, dict):
         return node
     return {key: without_marker_keys(inner) for key, inner in node.items() if not _is_marker(key)}
@@ -82,7 +59,7 @@ def _is_marker(value: Json) -> bool:
 def template_problems(
     data: Json, names: Names, variables: Mapping[KeyPath, set[str]]
 ) -> Iterator[Problem]:
-    """A template that is under none of the keys of `variables` may use only `env`."""
+    """Check each template. One that is under no key of `variables` may use only `env`."""
     for path, node, scope in walk(data):
         provided = next((v for key, v in variables.items() if path[: len(key)] == key), None)
         try:
@@ -100,17 +77,32 @@ def template_problems(
 
 
 def condition_problems(path: KeyPath, condition: Json) -> Iterator[Problem]:
-    """Plain text would always hold, and so let everything through."""
+    """Report plain text in a condition, where it would always be true."""
     if isinstance(condition, bool) or condition is None:
         return
     if not is_template(condition) or any(use.gives_text for _, use in readable_usages(condition)):
         yield path, 'This is text, not a condition. Put all of it inside one "{{ … }}".'
 
 
+def constant_problems(path: KeyPath, template: str | None) -> Iterator[Problem]:
+    """Report plain text in a key that must differ from one record to the next."""
+    if template and not is_template(template):
+        yield path, 'This is the same text for every record. Put it inside "{{ … }}".'
+
+
+def at_sample_time(template: Json, renderer: Renderer) -> str:
+    """Render one end of a window at `SAMPLE_TIME`, to check its unit. Empty if that fails."""
+    try:
+        times = {"LAST_SYNC_TIME": SAMPLE_TIME, "CURRENT_TIME": SAMPLE_TIME}
+        return "" if template is None else as_text(renderer.render(template, **times))
+    except SynclineError:
+        return ""
+
+
 def fill(
     node: Json, renderer: Renderer, problems: list[Problem], leave: Collection[KeyPath]
 ) -> Json:
-    """A copy with each template filled in, but for those under `leave` and those that fail."""
+    """Return a copy with the templates rendered, except those under `leave` or that fail."""
 
     def filled(node: Json, path: KeyPath) -> Json:
         if path in leave:
@@ -138,7 +130,7 @@ def readable_usages(data: Json) -> Iterator[tuple[KeyPath, Usage]]:
 
 
 def variables_in(data: Json) -> set[str]:
-    """The variables that the templates in a tree use."""
+    """Return the variables that the templates in a tree use."""
     return {name for _, usage in readable_usages(data) for name in usage.variables}
 
 

@@ -1,4 +1,8 @@
-"""What the per-minute tick needs of each strategy. Imports neither pydantic nor Jinja."""
+"""Reads the few keys of each strategy that the per-minute tick needs.
+
+It imports neither pydantic nor Jinja, which makes a cold tick much faster (docs/strategies.md).
+It also keeps one broken file from stopping the schedule of the other strategies.
+"""
 
 import re
 from dataclasses import dataclass
@@ -36,7 +40,7 @@ class Entry:
 
 
 def read_timetable(config_dir: Path, environment: str | None = None) -> list[Entry]:
-    """By name. A file that cannot be read is logged, and keeps no other from its turn."""
+    """Return the entries by name. A file that cannot be read is logged and left out."""
     entries = []
     for name, paths in files_in(config_dir / "strategies", YAML).items():
         try:

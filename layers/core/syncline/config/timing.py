@@ -1,4 +1,4 @@
-"""Checks on schedules and zones, light enough for the per-minute tick."""
+"""Validates schedules and time zones, without the imports that a tick must avoid."""
 
 import unicodedata
 from datetime import UTC, datetime
@@ -22,7 +22,7 @@ def valid_cron(text: str) -> str:
     except CronSimError as error:
         raise ValueError(f"{text!r} is not a cron expression: {error}. {shape}") from None
     except StopIteration:
-        raise ValueError(f"{text!r} never comes. Check its day and month.") from None
+        raise ValueError(f"{text!r} matches no date. Check its day and month.") from None
     return cron
 
 
@@ -31,7 +31,7 @@ def valid_zone(name: str) -> str:
         return ZoneInfo(name).key
     except (KeyError, ValueError, OSError):
         fix = f"Use a name such as {DEFAULT_ZONE} or UTC."
-        # The nearest name to UTC+8 is UTC, which is eight hours out.
+        # The nearest name to UTC+8 is UTC, which is wrong by eight hours.
         if not any(map(str.isdigit, name)):
             fix = suggest(name, available_timezones(), fix)
         raise ValueError(f"{name!r} is not a time zone. {fix}") from None

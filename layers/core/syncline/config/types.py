@@ -1,12 +1,13 @@
-"""The kinds of value that settings take, each read as forgivingly as is safe."""
+"""The base class of all settings, and the types of their values."""
 
 from decimal import Decimal
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, ClassVar, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from syncline.base.errors import UsageError
 from syncline.base.times import parse_duration
+from syncline.config.problems import KeyPath
 from syncline.config.timetable import valid_flag
 from syncline.config.timing import valid_cron, valid_zone
 
@@ -21,6 +22,14 @@ class Spec(BaseModel):
         defer_build=True,
         hide_input_in_errors=True,
     )
+
+    # The keys whose templates are rendered at run time, with the variables that each has then.
+    # Any other template is filled in when the file is loaded.
+    templates: ClassVar[dict[str, set[str]]] = {}
+
+    @classmethod
+    def template_paths(cls, *parents: str) -> dict[KeyPath, set[str]]:
+        return {(*parents, *key.split(".")): names for key, names in cls.templates.items()}
 
     @model_validator(mode="before")
     @classmethod
@@ -48,7 +57,7 @@ def _seconds(value: Any) -> Any:
 
 def _condition(value: Any) -> Any:
     if not isinstance(value, str | bool):
-        raise ValueError('This is no condition. Write one such as "{{ response.code == 0 }}".')
+        raise ValueError('This is not a condition. Write one such as "{{ response.code == 0 }}".')
     return value
 
 
@@ -64,6 +73,7 @@ AnyText = Annotated[str, BeforeValidator(_text, json_schema_input_type=str | flo
 Text = Annotated[
     str, Field(min_length=1), BeforeValidator(_text, json_schema_input_type=str | float)
 ]
+Secret = Annotated[Text, Field(repr=False)]  # masked in all output
 Flag = Annotated[bool, BeforeValidator(valid_flag, json_schema_input_type=bool | str | int)]
 Count = Annotated[int, Field(ge=1)]
 _DURATION = BeforeValidator(_seconds, json_schema_input_type=float | str)

@@ -1,22 +1,22 @@
-"""Builds a model from a file's data, and words pydantic's objections as problems."""
+"""Builds a model from a file's data, and turns pydantic's errors into plain messages."""
 
 from collections.abc import Iterator
 from typing import Any, TypeVar, get_args
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from syncline.base.exactjson import Json, JsonObject
 from syncline.config.problems import KeyPath, Problem, suggest
 from syncline.config.types import Spec
-from syncline.config.yamlfile import slip_in
+from syncline.config.yamlfile import typo_fix
 
 _Model = TypeVar("_Model", bound=Spec)
 
 _KEYS = "This needs keys under it. Write each as `key: value`, indented."
 _WHOLE = "This is not a whole number. Write one such as 100."
 _NUMBER = "This is not a number. Write one such as 5 or 0.5."
-_WORDING = {
+_MESSAGES = {
     "dict_type": _KEYS,
     "model_type": _KEYS,
     "list_type": "This needs a list. Write [a, b], or one `- item` a line.",
@@ -35,60 +35,58 @@ def build(model: type[_Model], data: JsonObject) -> tuple[_Model | None, list[Pr
     try:
         return model.model_validate(data), []
     except ValidationError as error:
-        return None, [(fault["loc"], _word(model, fault)) for fault in error.errors()]
+        return None, [(one["loc"], _message(model, one)) for one in error.errors()]
 
 
 def beyond(known: list[Problem], found: list[Problem]) -> list[Problem]:
-    """Without the problems that only follow from one already known at, or above, their key."""
-    places = {path for path, _ in known}
+    """Return `found` without the problems at or below a key that already has a known one."""
+    known_paths = {path for path, _ in known}
     return [
         (path, what)
         for path, what in found
-        if not any(path[:length] in places for length in range(1, len(path) + 1))
+        if not any(path[:length] in known_paths for length in range(1, len(path) + 1))
     ]
 
 
-def _word(model: type[Spec], fault: ErrorDetails) -> str:
-    kind, path, value = fault["type"], fault["loc"], fault["input"]
-    key, context = str(path[-1]) if path else "", fault.get("ctx", {})
+def _message(model: type[Spec], error: ErrorDetails) -> str:
+    kind, path, value = error["type"], error["loc"], error["input"]
+    key, context = str(path[-1]) if path else "", error.get("ctx", {})
     if kind == "extra_forbidden":
-        return f"There is no such key. {_place_for(key, _model_at(model, path[:-1]))}"
+        return f"There is no such key. {_hint_for_unknown(key, _model_at(model, path[:-1]))}"
     if kind == "missing":
-        about = _model_at(model, path[:-1]).model_fields[key].description
-        return f"This key is required. Add it: {about}"
+        field = _model_at(model, path[:-1]).model_fields.get(key)
+        about = f": {field.description}" if field and field.description else "."
+        return f"This key is required. Add it{about}"
     if kind == "value_error":
         return str(context["error"])
     if kind == "literal_error":
         choices = context["expected"].replace(" or ", ", ").replace("'", "").split(", ")
         return f"{value!r} is not a choice. {suggest(str(value), choices)}"
-    if _WORDING.get(kind) == _KEYS and (fix := slip_in(str(value))) and isinstance(value, str):
+    if _MESSAGES.get(kind) == _KEYS and (fix := typo_fix(str(value))) and isinstance(value, str):
         return f"This needs keys under it. {fix}"
-    return _WORDING.get(kind) or f"{fault['msg'].replace('Input', 'The value')}. Correct it."
+    return _MESSAGES.get(kind) or f"{error['msg'].replace('Input', 'The value')}. Correct it."
 
 
-def _place_for(key: str, owner: type[Spec]) -> str:
+def _hint_for_unknown(key: str, owner: type[BaseModel]) -> str:
     fields = {name: field for name, field in owner.model_fields.items() if not field.exclude}
-    homes = [
+    parents = [
         name
         for name, field in fields.items()
         if any(key in inner.model_fields for inner in _models(field.annotation))
     ]
-    return f"Indent it under {' or '.join(homes)}." if homes else suggest(key, fields)
+    return f"Indent it under {' or '.join(parents)}." if parents else suggest(key, fields)
 
 
-def _model_at(model: type[Spec], path: KeyPath) -> type[Spec]:
-    """The model that holds a path. A step that is not a field is a key of the user's own."""
-    steps = iter(path)
-    for step in steps:
-        annotation = model.model_fields[str(step)].annotation
-        if get_args(annotation)[:1] == (str,):
-            next(steps)
-        model = next(_models(annotation))
+def _model_at(model: type[BaseModel], path: KeyPath) -> type[BaseModel]:
+    """Return the model that holds a path. List indexes and the user's own keys are skipped."""
+    for step in path:
+        if field := model.model_fields.get(str(step)):
+            model = next(_models(field.annotation), model)
     return model
 
 
-def _models(annotation: Any) -> Iterator[type[Spec]]:
-    if isinstance(annotation, type) and issubclass(annotation, Spec):
+def _models(annotation: Any) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         yield annotation
     for argument in get_args(annotation):
         yield from _models(argument)

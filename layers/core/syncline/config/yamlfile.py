@@ -1,4 +1,4 @@
-"""YAML as people mean it: `no`, `0123` and dates stay text, and each key knows its line.
+"""Reads YAML so that `no`, `0123` and dates stay text, and records the line of each key.
 
 Values are built from the parser's events, so limits apply before anything large is made.
 """
@@ -22,7 +22,7 @@ _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _NUMBER = re.compile(r"(?!-0$)-?(?:0|[1-9][0-9]{0,99})(\.[0-9]+)?")
 _TEXT_TAG = "tag:yaml.org,2002:str"
 _QUOTE_TEMPLATES = 'Put quotes around a template, as in "{{ record.id }}".'
-_SLIPS = {
+_TYPOS = {
     r"^ *\t": "Indent with spaces, not tabs.",
     r"^ *[\u3000\xa0]": "Indent with plain spaces, not full-width ones.",
     r"^[ -]*[\w$]+ *：": "Replace the full-width colon ： with : and a space.",
@@ -45,13 +45,13 @@ class YamlFile:
         return f"{label(self.path)}:{self._line(key_path)}"
 
     def _line(self, key_path: KeyPath) -> int:
-        """Of the key, or of the nearest one above it that is there."""
+        """Return the line of the key, or of its nearest parent that exists."""
         while key_path and key_path not in self.lines:
             key_path = key_path[:-1]
         return self.lines.get(key_path, 1)
 
     def refuse(self, problems: Iterable[Problem]) -> None:
-        """Raises one error that lists the problems, if there are any."""
+        """Raise one error that lists the problems, if there are any."""
         lines = [
             ": ".join(filter(None, (self.locate(at), ".".join(map(str, at)).rstrip(":"), what)))
             for at, what in sorted(problems, key=lambda problem: self._line(problem[0]))
@@ -72,31 +72,31 @@ def read_yaml(path: Path) -> YamlFile:
             f"{label(path)}: The file holds a control character. Remove it, and save as UTF-8."
         ) from None
     if not isinstance(data, dict | None):
-        fix = slip_in(text) or "Write one `key: value` a line."
+        fix = typo_fix(text) or "Write one `key: value` a line."
         raise ConfigError(f"{label(path)}:1: The file holds no keys. {fix}")
     return YamlFile(path, data or {}, builder.lines)
 
 
 def scalar(text: str) -> Json:
-    """What a value without quotes means."""
+    """Parse a value that is written without quotes."""
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]
     number = _NUMBER.fullmatch(text)
     return text if not number else Decimal(text) if number[1] else int(text)
 
 
-def slip_in(text: str) -> str | None:
-    """The fix for a common typing slip, if the text shows one."""
-    return next((fix for slip, fix in _SLIPS.items() if re.search(slip, text, re.M)), None)
+def typo_fix(text: str) -> str | None:
+    """Return the fix for a common typing mistake, if the text shows one."""
+    return next((fix for slip, fix in _TYPOS.items() if re.search(slip, text, re.M)), None)
 
 
 def _explain(error: yaml.MarkedYAMLError, text: str) -> str:
     lines = text.split("\n")
     at = error.problem_mark.line if error.problem_mark else 0
     began = error.context_mark.line if error.context_mark else at
-    # A parser often notices a slip only on the line after it.
+    # A parser often notices a mistake only on the line after it.
     for suspect in (at, began, at - 1):
-        if 0 <= suspect < len(lines) and (fix := slip_in(lines[suspect])):
+        if 0 <= suspect < len(lines) and (fix := typo_fix(lines[suspect])):
             return f"{suspect + 1}: This is not valid YAML. {fix}"
     cause = ", ".join(filter(None, (error.context, error.problem)))
     return (

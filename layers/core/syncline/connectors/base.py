@@ -1,22 +1,26 @@
 """What every connector provides. All methods may be called from several threads at once."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, runtime_checkable
 
 from syncline.base.clock import Deadline
-from syncline.base.errors import SynclineError
+from syncline.base.errors import ConfigError, SynclineError
 from syncline.base.exactjson import Json, JsonObject
 from syncline.base.logs import Log
+from syncline.config.connections import ConnectionSpec
 from syncline.config.strategies import SourceSpec, TargetSpec
 from syncline.domain.reading import PageInfo, PageRef, RowMetadata
 from syncline.domain.sending import Document, Outcome
 from syncline.templating import Renderer
 
+if TYPE_CHECKING:
+    from syncline.connectors.transport import Transport
 
-class Shared(Protocol):
+
+class SharedState(Protocol):
     """What a connection shares with other invocations."""
 
     def load_login(self, key: str) -> tuple[str | None, str | None]:
@@ -39,7 +43,7 @@ class ConnectorContext:
     """A connector's ties to the run that uses it."""
 
     deadline: Deadline
-    shared: Shared
+    shared: SharedState
     log: Log
 
 
@@ -242,39 +246,45 @@ class SupportsRestore(Protocol):
         """Make the document with this receipt live again. Safe to repeat."""
 
 
-class Line(Protocol):
-    """What a run needs of a connector's transport."""
+class Connector:
+    """One connection to a system. Making one must not call the system.
 
-    throttled: bool  # the system has asked for fewer calls since the connector was made
-    clock_offset: float | None
+    A subclass names its settings models, and has `source`, `target` or both.
+    """
 
-    def close(self) -> None: ...
+    connection_model: ClassVar[type[ConnectionSpec]]
+    source_model: ClassVar[type[SourceSpec] | None] = None
+    target_model: ClassVar[type[TargetSpec] | None] = None
+    # If a template asks for a field that is missing, it gets the field with this other name.
+    field_aliases: ClassVar[Mapping[str, str]] = {}
 
+    transport: "Transport | None" = None  # None for a system that is not called over HTTP
 
-class Connector(ABC):
-    """One connection, with its login and its pace. Making one calls nothing."""
+    def __init__(self, name: str, spec: Any, context: ConnectorContext) -> None:
+        """`spec` is an instance of `connection_model`, with its secrets filled in."""
 
-    line: Line
+    def source(self, spec: Any, renderer: Renderer) -> Source:
+        """Return the source for an instance of `source_model`."""
+        raise ConfigError(f"The connection {spec.connection} cannot be a source.")
+
+    def target(self, strategy: str, spec: Any, renderer: Renderer) -> Target:
+        """Return the target for an instance of `target_model`."""
+        raise ConfigError(f"The connection {spec.connection} cannot be a target.")
+
+    def only_reads(self, api: str) -> bool:
+        """Whether a hook's `invoke(api, …)` changes nothing, so that `preview` may allow it."""
+        return False
 
     @property
     def throttled(self) -> bool:
         """Whether the system has asked for fewer calls since this connector was made."""
-        return self.line.throttled
+        return bool(self.transport and self.transport.throttled)
 
     @property
     def clock_offset(self) -> float | None:
-        """The system's clock less ours, in seconds, by the Date header of its latest reply."""
-        return self.line.clock_offset
+        """The system's clock minus ours, in seconds, from the Date header of its latest reply."""
+        return self.transport.clock_offset if self.transport else None
 
     def close(self) -> None:
-        self.line.close()
-
-    @abstractmethod
-    def only_reads(self, api: str) -> bool:
-        """Whether `invoke(api, …)` certainly changes nothing, so that `preview` may allow it."""
-
-    @abstractmethod
-    def source(self, spec: SourceSpec, renderer: Renderer) -> Source: ...
-
-    def target(self, strategy: str, spec: TargetSpec, renderer: Renderer) -> Target:
-        raise NotImplementedError
+        if self.transport:
+            self.transport.close()

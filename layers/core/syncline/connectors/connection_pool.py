@@ -1,4 +1,4 @@
-"""One HTTP exchange: bounded in time and size, and clear about whether the request left."""
+"""Makes single HTTP requests, with limits on time and size, and knows if a request was sent."""
 
 import logging
 import os
@@ -184,7 +184,7 @@ def _download(reply: requests.Response, until: float) -> Response:
 
 
 def _no_reply(error: BaseException, sent: bool) -> NoReply:
-    """Words the root cause alone: the errors wrapped around it quote the URL."""
+    """Describe only the root cause, since the errors wrapped around it quote the URL."""
     while inner := error.__cause__ or error.__context__:
         if not isinstance(error, requests.RequestException | urllib3.exceptions.HTTPError):
             break
@@ -193,7 +193,7 @@ def _no_reply(error: BaseException, sent: bool) -> NoReply:
         return NoReply("timed out", sent=sent, timed_out=True)
     if isinstance(error, OSError) and not isinstance(error, requests.RequestException):
         return NoReply(redact(str(error.strerror or error)), sent=sent)
-    return NoReply(f"the exchange broke off ({type(error).__name__})", sent=sent)
+    return NoReply(f"the connection was interrupted ({type(error).__name__})", sent=sent)
 
 
 def _hide_queries(record: logging.LogRecord) -> bool:

@@ -1,4 +1,4 @@
-"""Keeps the calls of one connection to its rate, across threads and invocations."""
+"""Limits the rate of one connection's calls, across threads and invocations."""
 
 import math
 import threading
@@ -9,7 +9,7 @@ from syncline.connectors.base import ConnectorContext
 LONGEST_HOLD = 65.0
 # Calls are planned a little over 1/rate apart, since the network may bring two closer together.
 _PLANNED = 1.05
-# A call that starts late may eat into that margin only so far.
+# A call that starts late may use only part of that margin.
 _CLOSEST = 1.02
 _LONGEST_BLOCK = 1.0
 _ROUNDING = 0.002
@@ -32,7 +32,7 @@ class RateLimiter:
         self._round_trip = 0.05
 
     def hold(self, seconds: float) -> None:
-        """Keep every thread back for this long."""
+        """Make every thread wait this long."""
         with self._holding:
             self._held_until = max(self._held_until, self._now() + seconds)
 
@@ -43,7 +43,7 @@ class RateLimiter:
         """
         with self._queue:
             while True:
-                self._sit_out_hold()
+                self._wait_for_hold()
                 if not self._gap:
                     return
                 planned = self._sleep_until_slot()
@@ -57,12 +57,12 @@ class RateLimiter:
     def _now(self) -> float:
         return self._link.deadline.clock.now()
 
-    def _sit_out_hold(self) -> None:
+    def _wait_for_hold(self) -> None:
         while (wait := self._held_until - self._now()) > 0:
             if wait >= min(LONGEST_HOLD, self._link.deadline.left()):
                 raise ThrottledError(
-                    f"{self._name} asked for no more calls for {wait:.0f} s. A later run goes on; "
-                    "if this is frequent, lower the connection's `rate`.",
+                    f"{self._name} asked for no more calls for {wait:.0f} s. A later run "
+                    "continues; if this is frequent, lower the connection's `rate`.",
                     wait,
                 )
             self._link.deadline.sleep(wait)
@@ -75,7 +75,7 @@ class RateLimiter:
         return slot
 
     def _reserve(self) -> None:
-        """Blocks double while they are in use, so a short run leaves the time to others."""
+        """Reserve the next block. Blocks start small and double while they are in use."""
         step = self._gap * _PLANNED
         asked = self._now()
         in_use = asked <= self._block_end + _LONGEST_BLOCK

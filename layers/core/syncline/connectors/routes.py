@@ -1,7 +1,7 @@
 """An `api` such as `PUT /orders/{receipt}`, and filling it so that values stay values."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from urllib.parse import quote, urlsplit
 
@@ -9,6 +9,8 @@ from syncline.base import exactjson
 from syncline.base.errors import ConfigError, TemplateError
 from syncline.base.exactjson import Json, JsonObject
 from syncline.base.redaction import redact
+from syncline.config.problems import KeyPath, Problem, suggest
+from syncline.config.templates import names_used
 
 _API = re.compile(r"\s*(GET|POST|PUT|PATCH|DELETE)\s+(/.*?)\s*", re.IGNORECASE)
 _GAP = re.compile(r"(?P<template>\{\{.*?\}\})|\{(?P<name>[^{}]+)\}")
@@ -96,6 +98,21 @@ class Route:
                 "Give it text or a number, under that name in `request`."
             )
         return segment(text)
+
+
+def route_problems(path: KeyPath, api: str, values: Mapping[str, Json]) -> Iterator[Problem]:
+    """Check that `api` is a verb and a path, and that `values` fill its {placeholders}."""
+    # The path is stored in the strategy's binding.
+    if names_used(api.partition("?")[0], "secret"):
+        yield path, "A secret cannot stand in the path. Put it in a header, or after the ?."
+    bare = _GAP.sub(lambda gap: gap[0] if gap["name"] else "x", api)
+    if not (match := _API.fullmatch(bare)) or len(match[2].split()) > 1:
+        yield path, f"{api!r} is not a call. Write a verb and a path, as in GET /orders."
+    for name in re.findall(r"\{([^{}]*)\}", bare):
+        others = values.keys() - {name}
+        if values.get(name) in (None, "") and name.partition(".")[0] not in others:
+            fix = suggest(name, others, f"Add {name} to request.")
+            yield path, f"{{{name}}} has no value. {fix}"
 
 
 def segment(text: str) -> str:

@@ -18,7 +18,7 @@ from syncline.base.errors import (
 )
 from syncline.base.exactjson import Json
 from syncline.base.redaction import redact
-from syncline.config.connections import ConnectionSpec
+from syncline.config.connections import ApiConnection
 from syncline.connectors.auth import Auth, Send, TokenAuth, TokenPool
 from syncline.connectors.base import ConnectorContext
 from syncline.connectors.connection_pool import ConnectionPool, NoReply, Response
@@ -54,7 +54,7 @@ class Transport:
     def __init__(
         self,
         name: str,
-        spec: ConnectionSpec,
+        spec: ApiConnection,
         link: ConnectorContext,
         *,
         auth: Auth | None = None,

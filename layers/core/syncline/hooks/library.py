@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
+from types import ModuleType
 
 from syncline.base import exactjson
 from syncline.base.errors import ConfigError
@@ -40,12 +41,7 @@ class HookLibrary:
     def find(self, name: str) -> type[Hook]:
         """The class `name`, whichever point it is for."""
         file = self._file(name)
-        assert self._folder
-        try:
-            members = vars(import_from(self._folder, self._version, file.stem))
-        except (Exception, SystemExit) as error:
-            message = f"hooks/{file} cannot be imported. Fix this error in it:\n{describe(error)}"
-            raise ConfigError(redact(message)) from None
+        members = vars(self.module(file.stem))
         classes = {key: value for key, value in members.items() if isinstance(value, type)}
         if name not in classes:
             raise ConfigError(
@@ -55,6 +51,21 @@ class HookLibrary:
         if problem := _class_problem(classes[name]):
             raise ConfigError(f"hooks/{file}: {name} {problem}")
         return classes[name]
+
+    def module(self, name: str) -> ModuleType:
+        """Import a module of the folder by its dotted name."""
+        assert self._folder
+        try:
+            return import_from(self._folder, self._version, name)
+        except (Exception, SystemExit) as error:
+            file = f"hooks/{name.replace('.', '/')}.py"
+            message = f"{file} cannot be imported. Fix this error in it:\n{describe(error)}"
+            raise ConfigError(redact(message)) from None
+
+    def modules_in(self, subfolder: str) -> list[str]:
+        """The names of the modules in a subfolder, without those that start with _."""
+        files = (self._folder / subfolder).glob("[!._]*.py") if self._folder else ()
+        return sorted(file.stem for file in files)
 
     def digest(self, names: Iterable[str]) -> str:
         """A fingerprint of these hooks, in this order, and of the modules that they mention."""

@@ -18,7 +18,7 @@ from syncline.config.project import Project
 from syncline.config.strategies import Strategy, TargetSpec
 from syncline.config.templates import variables_in
 from syncline.connectors.base import Connector, ConnectorContext, Source, Target
-from syncline.connectors.registry import connect
+from syncline.connectors.registry import ConnectorRegistry
 from syncline.domain.progress import Progress
 from syncline.hooks import Hook
 from syncline.hooks.library import HookLibrary
@@ -117,7 +117,7 @@ class Run:
     @cached_property
     def renderer(self) -> Renderer:
         variables = {"env": self.runtime.project.env, "secret": self.runtime.secrets}
-        return Renderer(self.strategy.zone, variables)
+        return Renderer(self.strategy.zone, variables, self.runtime.project.field_aliases)
 
     @cached_property
     def mirror(self) -> Mirror:
@@ -230,7 +230,7 @@ class Run:
         if name not in self._connectors:
             spec = self.runtime.project.connection(name, self.runtime.secrets)
             link = ConnectorContext(self.deadline, self.store.connections, self.log)
-            self._connectors[name] = connect(name, spec, link)
+            self._connectors[name] = ConnectorRegistry(self.runtime.hooks).connect(name, spec, link)
         return self._connectors[name]
 
 

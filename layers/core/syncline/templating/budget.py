@@ -1,6 +1,6 @@
 """Holds the time zone of the current rendering, and limits how many steps it may take."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -15,6 +15,7 @@ _CHARACTERS_PER_STEP = 32
 @dataclass
 class _Budget:
     zone: tzinfo
+    aliases: Mapping[str, str]
     steps_left: int
 
 
@@ -22,12 +23,16 @@ _current: ContextVar[_Budget] = ContextVar("rendering")
 
 
 @contextmanager
-def rendering(zone: tzinfo) -> Iterator[None]:
-    token = _current.set(_Budget(zone, limits.TEMPLATE_STEPS))
+def rendering(zone: tzinfo, aliases: Mapping[str, str]) -> Iterator[None]:
+    token = _current.set(_Budget(zone, aliases, limits.TEMPLATE_STEPS))
     try:
         yield
     finally:
         _current.reset(token)
+
+
+def alias_of(field: str) -> str | None:
+    return _current.get().aliases.get(field)
 
 
 def zone() -> tzinfo:

@@ -29,24 +29,33 @@ _WRONG_USE = (
 
 
 class Renderer:
-    """Renders templates, with times in `zone`. It is immutable, so threads may share one."""
+    """Renders templates, with times in `zone`. It is immutable, so threads may share one.
 
-    def __init__(self, zone: tzinfo, variables: Mapping[str, Any] = MappingProxyType({})) -> None:
+    `aliases` gives another name to try for a field that is missing.
+    """
+
+    def __init__(
+        self,
+        zone: tzinfo,
+        variables: Mapping[str, Any] = MappingProxyType({}),
+        aliases: Mapping[str, str] = MappingProxyType({}),
+    ) -> None:
         self.zone = zone
+        self._aliases = aliases
         self._variables = GLOBALS | dict(variables)
 
     def bind(self, /, **variables: Any) -> "Renderer":
-        return Renderer(self.zone, self._variables | variables)
+        return Renderer(self.zone, self._variables | variables, self._aliases)
 
     def render(self, tree: Json, /, **variables: Any) -> Json:
         """Renders a tree as new JSON. Gives None if the whole tree is left out."""
-        with rendering(self.zone):
+        with rendering(self.zone, self._aliases):
             result = _render(tree, self._variables | variables, ())
         return None if result is OMIT else result
 
     def holds(self, template: str | bool, /, **variables: Any) -> bool:
         """Tells whether a condition is true."""
-        with rendering(self.zone):
+        with rendering(self.zone, self._aliases):
             return _holds(template, self._variables | variables, ())
 
 

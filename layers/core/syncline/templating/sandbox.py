@@ -14,7 +14,7 @@ from jinja2.utils import Namespace
 from syncline.base.errors import TemplateError
 from syncline.templating import text
 from syncline.templating.arithmetic import OPERATORS, calculate, is_numeric_text
-from syncline.templating.budget import use_steps, use_steps_for_text
+from syncline.templating.budget import alias_of, use_steps, use_steps_for_text
 from syncline.templating.filters import FILTERS, TESTS
 from syncline.templating.syntax import ExactLexer
 from syncline.templating.values import OMIT, Missing, as_text, describe, require_defined, to_json
@@ -34,9 +34,6 @@ GLOBALS: dict[str, Any] = {
     "namespace": Namespace,
 }
 
-# Qiqiao keeps labels under either name. The mirror keeps the one that came; templates take both.
-_OTHER_NAMES = {"prettyValue": "realValue", "realValue": "prettyValue"}
-
 
 def _field(owner: Any, key: Any, path: str) -> Any:
     """Only data: `record.items` is the field of that name, or it is missing."""
@@ -49,8 +46,8 @@ def _field(owner: Any, key: Any, path: str) -> Any:
                 key if key is None or isinstance(key, str) or key in owner else as_text(key)
             ]
         except KeyError:
-            if isinstance(key, str) and key in _OTHER_NAMES and _OTHER_NAMES[key] in owner:
-                return owner[_OTHER_NAMES[key]]
+            if isinstance(key, str) and (alias := alias_of(key)) and alias in owner:
+                return owner[alias]
     elif isinstance(owner, list | tuple | str) and isinstance(key, int):
         if -len(owner) <= key < len(owner):
             return owner[key]

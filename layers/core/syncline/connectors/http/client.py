@@ -6,8 +6,8 @@ from urllib.parse import urlsplit
 from syncline.base.errors import ConfigError
 from syncline.base.exactjson import Json, JsonObject
 from syncline.base.redaction import redact, register_secret
-from syncline.config.connections import HttpConnection
 from syncline.connectors.base import ConnectorContext
+from syncline.connectors.http.config import HttpConnection
 from syncline.connectors.routes import Route
 from syncline.connectors.transport import Transport
 

@@ -7,7 +7,7 @@ from requests.utils import parse_header_links
 from syncline.base import exactjson
 from syncline.base.errors import RejectedError
 from syncline.base.exactjson import Json, JsonObject
-from syncline.config.strategies import PagingSpec
+from syncline.connectors.http.config import PagingSpec
 from syncline.connectors.transport import Response
 from syncline.connectors.values import whole_number
 from syncline.domain.reading import PageInfo, PageRef

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from syncline.base.errors import TemplateError
 from syncline.base.exactjson import Json, JsonObject, as_key
-from syncline.config.strategies import FindSpec
+from syncline.connectors.http.config import FindSpec
 from syncline.connectors.routes import Route
 from syncline.connectors.transport import Call
 from syncline.templating import Renderer

@@ -5,9 +5,9 @@ from dataclasses import replace
 from syncline.base import exactjson
 from syncline.base.errors import ConfigError, RejectedError, TemplateError
 from syncline.base.exactjson import Json, JsonObject
-from syncline.config.strategies import SourceSpec
 from syncline.connectors.base import Reply, Source
 from syncline.connectors.http.client import Client
+from syncline.connectors.http.config import HttpSourceSpec
 from syncline.connectors.http.paging import page_info, with_paging
 from syncline.connectors.routes import Route
 from syncline.connectors.transport import Call, Response
@@ -17,7 +17,7 @@ from syncline.templating import Renderer
 
 
 class HttpSource(Source):
-    def __init__(self, client: Client, spec: SourceSpec, renderer: Renderer) -> None:
+    def __init__(self, client: Client, spec: HttpSourceSpec, renderer: Renderer) -> None:
         if spec.paging is None:
             raise ConfigError(
                 f"{spec.api} needs `source.paging`: page, offset, cursor, link or none."

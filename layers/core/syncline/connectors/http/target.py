@@ -9,10 +9,11 @@ from syncline.base import exactjson
 from syncline.base.errors import LimitExceededError, RejectedError, SynclineError, TemplateError
 from syncline.base.exactjson import Json, JsonObject
 from syncline.base.redaction import redact
-from syncline.config.strategies import CallSpec, TargetSpec
+from syncline.config.strategies import CallSpec
 from syncline.connectors.base import Target
 from syncline.connectors.connection_pool import quoted
 from syncline.connectors.http.client import Client
+from syncline.connectors.http.config import HttpTargetSpec
 from syncline.connectors.http.search import Search, without_document
 from syncline.connectors.routes import Route
 from syncline.connectors.transport import Call
@@ -23,7 +24,7 @@ _MOST_OTHERS = 5
 
 
 class HttpTarget(Target):
-    def __init__(self, client: Client, spec: TargetSpec, renderer: Renderer) -> None:
+    def __init__(self, client: Client, spec: HttpTargetSpec, renderer: Renderer) -> None:
         self._client = client
         self._spec = spec
         self._renderer = renderer
@@ -148,7 +149,7 @@ class HttpTarget(Target):
         return replace(outcome, receipt=exactjson.as_key(value))
 
 
-def _standing_route(spec: TargetSpec, renderer: Renderer) -> Route:
+def _standing_route(spec: HttpTargetSpec, renderer: Renderer) -> Route:
     """`api` with its values filled in, where they are the same for every record."""
     route = Route.parse(spec.api)
     with suppress(TemplateError):

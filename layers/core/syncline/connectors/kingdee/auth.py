@@ -3,8 +3,8 @@
 from syncline.base.errors import TransientError
 from syncline.base.exactjson import as_key, get_path
 from syncline.base.redaction import redact, register_secret
-from syncline.config.connections import KingdeeConnection
 from syncline.connectors.auth import Send, Token, TokenAuth
+from syncline.connectors.kingdee.config import KingdeeConnection
 from syncline.connectors.kingdee.replies import MsgCode, code_in
 from syncline.connectors.transport import Call, Response
 

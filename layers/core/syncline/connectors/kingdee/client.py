@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from syncline.base.exactjson import Json, JsonObject
-from syncline.config.connections import KingdeeConnection
 from syncline.connectors.base import ConnectorContext
 from syncline.connectors.kingdee.auth import KingdeeAuth, login_refused, service_path
+from syncline.connectors.kingdee.config import KingdeeConnection
 from syncline.connectors.kingdee.replies import MsgCode, ReadFailed, code_in, failure_in, judged
 from syncline.connectors.transport import Call, Response, RetryReason, Transport
 from syncline.domain.sending import BeforeSend, Outcome

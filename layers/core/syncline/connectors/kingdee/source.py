@@ -6,9 +6,9 @@ from datetime import datetime
 from syncline.base.errors import ConfigError, RejectedError
 from syncline.base.exactjson import Json, JsonObject, get_path
 from syncline.base.times import parse_time, read_time
-from syncline.config.strategies import SourceSpec
 from syncline.connectors.base import Reply, Source
 from syncline.connectors.kingdee.client import Client
+from syncline.connectors.kingdee.config import KingdeeSourceSpec
 from syncline.connectors.kingdee.documents import DocumentQuery
 from syncline.connectors.kingdee.filters import fixed_part
 from syncline.connectors.kingdee.form import MOST_ROWS, Form, value_of, without
@@ -28,7 +28,7 @@ class KingdeeSource(Source):
     by_cursor = True
     checks_by_id = True
 
-    def __init__(self, client: Client, spec: SourceSpec, renderer: Renderer) -> None:
+    def __init__(self, client: Client, spec: KingdeeSourceSpec, renderer: Renderer) -> None:
         internal = spec.id if _INTERNAL_ID.fullmatch(spec.id or "") else None
         self._form = Form(client, renderer.render(spec.api), internal)
         self._lines = spec.lines

@@ -6,10 +6,10 @@ from functools import partial
 
 from syncline.base.errors import LimitExceededError, RejectedError, SynclineError, TemplateError
 from syncline.base.exactjson import Json, JsonObject, as_key
-from syncline.config.strategies import TargetSpec
 from syncline.connectors.base import Target
 from syncline.connectors.kingdee import organisations
 from syncline.connectors.kingdee.client import Client
+from syncline.connectors.kingdee.config import KingdeeTargetSpec
 from syncline.connectors.kingdee.form import STATUS, Form, id_literal, quoted, value_of, without
 from syncline.connectors.kingdee.replies import judged, saved
 from syncline.domain.sending import Document, Outcome, Verdict
@@ -48,7 +48,7 @@ class KingdeeTarget(Target):
     can_update = True
     may_halt = True
 
-    def __init__(self, client: Client, spec: TargetSpec, renderer: Renderer) -> None:
+    def __init__(self, client: Client, spec: KingdeeTargetSpec, renderer: Renderer) -> None:
         self._form = Form(client, renderer.render(spec.api), spec.id)
         self._spec = spec
         self._renderer = renderer

@@ -7,9 +7,9 @@ from syncline.base.clock import Clock
 from syncline.base.errors import TransientError
 from syncline.base.exactjson import JsonObject
 from syncline.base.redaction import register_secret
-from syncline.config.connections import QiqiaoConnection
 from syncline.connectors.auth import Send, Token, TokenAuth
 from syncline.connectors.qiqiao import envelope
+from syncline.connectors.qiqiao.config import QiqiaoConnection
 from syncline.connectors.transport import Call, Response
 
 _TOKEN_SECONDS = 7 * 3600  # a token lasts eight hours

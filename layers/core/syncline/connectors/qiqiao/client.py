@@ -1,10 +1,10 @@
 """Calls to one Qiqiao account."""
 
 from syncline.base.exactjson import Json, JsonObject
-from syncline.config.connections import QiqiaoConnection
 from syncline.connectors.base import ConnectorContext
 from syncline.connectors.qiqiao import envelope
 from syncline.connectors.qiqiao.auth import QiqiaoAuth
+from syncline.connectors.qiqiao.config import QiqiaoConnection
 from syncline.connectors.routes import Route
 from syncline.connectors.transport import Call, Response, Transport
 from syncline.domain.sending import BeforeSend, Outcome

@@ -1,4 +1,4 @@
-"""Qiqiao's `{code, msg, data}` around every reply."""
+"""Reads the `{code, msg, data}` that Qiqiao puts around every reply."""
 
 from syncline.base import exactjson
 from syncline.base.exactjson import Json
@@ -9,12 +9,12 @@ OK = "0"
 BUSY = "-1"
 TOKEN_REJECTED = "-401"
 NO_SUCH_FORM = "5500031"
-# The code that comes with it is not known, so the words decide.
+# The code that comes with it is not known, so the message decides.
 _THROTTLED = "频率"
 
 
 def code_of(body: Json) -> str | None:
-    """As text, since some installs send it so."""
+    """Return the code as text, since some installs send it that way."""
     return exactjson.as_key(body.get("code")) if isinstance(body, dict) else None
 
 

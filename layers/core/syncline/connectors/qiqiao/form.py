@@ -14,9 +14,9 @@ from syncline.base.errors import (
     TransientError,
 )
 from syncline.base.exactjson import Json, JsonObject
-from syncline.config.strategies import ChildSpec
 from syncline.connectors.qiqiao import envelope
 from syncline.connectors.qiqiao.client import Client, read_call
+from syncline.connectors.qiqiao.config import ChildSpec
 from syncline.connectors.routes import Route, segment
 from syncline.connectors.transport import Call, Response
 from syncline.connectors.values import whole_number

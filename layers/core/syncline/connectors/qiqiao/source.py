@@ -3,10 +3,10 @@
 from syncline.base import exactjson
 from syncline.base.errors import ConfigError, RejectedError, TransientError
 from syncline.base.exactjson import Json, JsonObject
-from syncline.config.strategies import SourceSpec
 from syncline.connectors.base import Reply, Source
 from syncline.connectors.qiqiao.children import SubForm
 from syncline.connectors.qiqiao.client import Client, only_reads, parse_api, read_call
+from syncline.connectors.qiqiao.config import QiqiaoSourceSpec
 from syncline.connectors.qiqiao.form import Form, facts_of, id_of, total_in
 from syncline.connectors.values import whole_number
 from syncline.domain.reading import PageInfo, PageRef, RowMetadata
@@ -22,7 +22,7 @@ class QiqiaoSource(Source):
     system_id = "id"
     checks_by_id = True
 
-    def __init__(self, client: Client, spec: SourceSpec, renderer: Renderer) -> None:
+    def __init__(self, client: Client, spec: QiqiaoSourceSpec, renderer: Renderer) -> None:
         self._client = client
         self._route = parse_api(spec.api).rendered(renderer.render)
         self._form = Form.named_by(client, self._route, spec.request, renderer)

@@ -6,10 +6,10 @@ from dataclasses import replace
 from syncline.base import exactjson
 from syncline.base.errors import RejectedError, TemplateError
 from syncline.base.exactjson import Json, JsonObject
-from syncline.config.strategies import ChildSpec, TargetSpec
 from syncline.connectors.base import Target
 from syncline.connectors.qiqiao import writes
 from syncline.connectors.qiqiao.client import Client, parse_api
+from syncline.connectors.qiqiao.config import ChildSpec, QiqiaoTargetSpec
 from syncline.connectors.qiqiao.form import Form, id_of
 from syncline.connectors.routes import segment
 from syncline.connectors.transport import Call
@@ -24,7 +24,9 @@ class QiqiaoTarget(Target):
     may_halt = True
     adopts_own = True
 
-    def __init__(self, client: Client, strategy: str, spec: TargetSpec, renderer: Renderer) -> None:
+    def __init__(
+        self, client: Client, strategy: str, spec: QiqiaoTargetSpec, renderer: Renderer
+    ) -> None:
         self._spec = spec
         self._renderer = renderer
         self._route = parse_api(spec.api)

@@ -1,21 +1,26 @@
 """Wangdiantong Enterprise (旺店通·企业版), through openapi2. A source only."""
 
-from syncline.config.connections import WangdiantongConnection
-from syncline.config.strategies import SourceSpec
 from syncline.connectors.base import Connector, ConnectorContext, Source
-from syncline.connectors.wangdiantong.client import Client
-from syncline.connectors.wangdiantong.endpoints import only_reads
-from syncline.connectors.wangdiantong.source import WangdiantongSource
+from syncline.connectors.wangdiantong.config import WangdiantongConnection, WangdiantongSourceSpec
 from syncline.templating import Renderer
 
 
 class Wangdiantong(Connector):
-    def __init__(self, name: str, spec: WangdiantongConnection, link: ConnectorContext) -> None:
-        self._client = Client(name, spec, link)
-        self.line = self._client.transport
+    connection_model = WangdiantongConnection
+    source_model = WangdiantongSourceSpec
+
+    def __init__(self, name: str, spec: WangdiantongConnection, context: ConnectorContext) -> None:
+        from syncline.connectors.wangdiantong.client import Client
+
+        self._client = Client(name, spec, context)
+        self.transport = self._client.transport
 
     def only_reads(self, api: str) -> bool:
+        from syncline.connectors.wangdiantong.endpoints import only_reads
+
         return only_reads(api)
 
-    def source(self, spec: SourceSpec, renderer: Renderer) -> Source:
+    def source(self, spec: WangdiantongSourceSpec, renderer: Renderer) -> Source:
+        from syncline.connectors.wangdiantong.source import WangdiantongSource
+
         return WangdiantongSource(self._client, spec, renderer)

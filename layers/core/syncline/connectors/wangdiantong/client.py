@@ -9,10 +9,10 @@ from syncline.base.clock import Clock
 from syncline.base.errors import RejectedError
 from syncline.base.exactjson import Json, JsonObject, get_path
 from syncline.base.redaction import redact, register_secret
-from syncline.config.connections import WangdiantongConnection
 from syncline.connectors.auth import Auth
 from syncline.connectors.base import ConnectorContext, Reply
 from syncline.connectors.transport import Call, Response, RetryReason, Transport
+from syncline.connectors.wangdiantong.config import WangdiantongConnection
 from syncline.connectors.wangdiantong.endpoints import name_of, only_reads
 
 

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from syncline.base.errors import ConfigError, RejectedError
 from syncline.base.exactjson import Json, JsonObject, as_key, get_path
-from syncline.config.strategies import SourceSpec
 from syncline.connectors.base import Reply, Source
 from syncline.connectors.wangdiantong.client import Client
+from syncline.connectors.wangdiantong.config import WangdiantongSourceSpec
 from syncline.connectors.wangdiantong.endpoints import endpoint, name_of, total_in
 from syncline.connectors.wangdiantong.lookups import Lookups
 from syncline.connectors.wangdiantong.times import beijing_window, time_of
@@ -17,7 +17,7 @@ _SHIPPED = 95
 
 
 class WangdiantongSource(Source):
-    def __init__(self, client: Client, spec: SourceSpec, renderer: Renderer) -> None:
+    def __init__(self, client: Client, spec: WangdiantongSourceSpec, renderer: Renderer) -> None:
         self._client = client
         self._name = name_of(renderer.render(spec.api))
         known = endpoint(self._name)

@@ -15,8 +15,6 @@ from syncline.hooks.library import HookLibrary
 from syncline.hooks.points import POINTS
 from syncline.hooks.runner import call
 
-__all__ = ["Job", "RecordingAdapter", "Replies", "run_hook"]
-
 
 class Replies:
     """Replies that one API gives in turn. The last is repeated."""

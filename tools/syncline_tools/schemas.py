@@ -1,22 +1,35 @@
-"""JSON Schemas for editors. `python -m syncline.config.schemas DIR` writes them."""
+"""Writes the JSON Schemas for editors from the connectors' settings models.
+
+    python -m syncline_tools.schemas DIR [HOOKS_DIR]
+
+With HOOKS_DIR, the schemas also cover the connectors of that project.
+"""
 
 import json
+import operator
 import sys
+from functools import reduce
 from pathlib import Path
 
-from pydantic import TypeAdapter
+from pydantic.json_schema import models_json_schema
 
 from syncline.base.exactjson import JsonObject
-from syncline.config.connections import Connection
-from syncline.config.strategies import SOURCE_HOOKS, TARGET_HOOKS, Strategy
+from syncline.config.strategies import SOURCE_HOOKS, TARGET_HOOKS, SourceSpec, strategy_model
+from syncline.connectors.registry import ConnectorRegistry
+from syncline.hooks.library import HookLibrary
 
 _DRAFT = "https://json-schema.org/draft/2020-12/schema"
 _TEMPLATE = {"type": "string", "pattern": r"\{[{%]"}
 _NUMERIC_TEXT = {"type": "string", "pattern": r"^\d+(\.\d+)?$"}
 
 
-def json_schemas() -> dict[str, JsonObject]:
-    strategy = Strategy.model_json_schema()
+def json_schemas(hooks_dir: Path | None = None) -> dict[str, JsonObject]:
+    registry = ConnectorRegistry(HookLibrary(hooks_dir))
+    types = {name: registry.load(name) for name in registry.names}
+    sources = [SourceSpec, *(one.source_model for one in types.values() if one.source_model)]
+    targets = [one.target_model for one in types.values() if one.target_model]
+    sides = (reduce(operator.or_, models) for models in (sources, targets))
+    strategy = strategy_model(*sides).model_json_schema()
     del strategy["properties"]["name"]
     strategy["required"].remove("name")
     hooks = strategy["properties"]["hooks"]
@@ -24,9 +37,15 @@ def json_schemas() -> dict[str, JsonObject]:
     hooks["properties"] = dict.fromkeys(SOURCE_HOOKS + TARGET_HOOKS, classes)
     hooks["additionalProperties"] = False
 
-    connection = TypeAdapter(Connection).json_schema()
-    connections = {"$defs": connection.pop("$defs"), "type": "object"}
-    connections["additionalProperties"] = connection
+    models = {name: (one.connection_model, "validation") for name, one in types.items()}
+    references, connections = models_json_schema(list(models.values()))  # type: ignore[arg-type]
+    # A type that is not listed here is a project's own, and may have any keys.
+    by_type = [
+        {"if": {"properties": {"type": {"const": name}}}, "then": references[model]}  # type: ignore[index]
+        for name, model in models.items()
+    ]
+    connection = {"required": ["type"], "properties": {"type": {"examples": list(types)}}}
+    connections |= {"type": "object", "additionalProperties": connection | {"allOf": by_type}}
 
     for model in (strategy, *strategy["$defs"].values(), *connections["$defs"].values()):
         _widen(model)
@@ -37,14 +56,14 @@ def json_schemas() -> dict[str, JsonObject]:
     }
 
 
-def write_schemas(folder: Path) -> None:
+def write_schemas(folder: Path, hooks_dir: Path | None = None) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    for name, schema in json_schemas().items():
+    for name, schema in json_schemas(hooks_dir).items():
         (folder / name).write_text(json.dumps(schema, indent=2, ensure_ascii=False) + "\n", "utf-8")
 
 
 def _widen(model: JsonObject) -> None:
-    """Each setting may be written in every way that the loader takes."""
+    """Allow each setting in every spelling that the loader accepts."""
     for name, setting in model["properties"].items():
         setting.pop("title", None)
         if name != "type":
@@ -72,4 +91,4 @@ def _spellings(setting: JsonObject, optional: bool) -> list[JsonObject]:
 
 
 if __name__ == "__main__":
-    write_schemas(Path(sys.argv[1]))
+    write_schemas(*map(Path, sys.argv[1:3]))

@@ -1,0 +1,54 @@
+"""The settings of a Kingdee connection, source and target."""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from pydantic import Field
+
+from syncline.config.connections import ApiConnection
+from syncline.config.problems import Problem
+from syncline.config.strategies import SourceSpec, TargetSpec
+from syncline.config.templates import SAMPLE_TIME, at_sample_time
+from syncline.config.types import Secret, Several, Text
+from syncline.templating import Renderer
+
+
+class KingdeeConnection(ApiConnection):
+    account_id: Text = Field(description="The data centre's id (账套).")
+    user: Text = Field(description="The user that the application logs in as.")
+    app_id: Text = Field(description="The third-party application's id.")
+    app_secret: Secret = Field(description="Its secret, as {{ secret.X }}.")
+    lcid: int = Field(2052, description="The language of replies; 2052 is Simplified Chinese.")
+
+
+class KingdeeSourceSpec(SourceSpec):
+    time_advice = "Add FModifyDate and FCreateDate to `source.fields`."
+
+    fields: Several[Text] = Field([], description="The header's field keys.")
+    lines: dict[str, Several[Text]] = Field({}, description="Field keys, by entity.")
+
+    @property
+    def sends_page_size(self) -> bool:
+        return not self.lines  # With lines, Kingdee counts lines and not documents.
+
+    def problems(self, renderer: Renderer) -> Iterator[Problem]:
+        yield from super().problems(renderer)
+        if not self.fields:
+            yield ("fields",), "This key is required. List the field keys, as in [FID, FBillNo]."
+        if str(SAMPLE_TIME) in at_sample_time(self.request.get("FilterString"), renderer):
+            what = "This gives epoch seconds, but Kingdee takes date text. Add |datetime."
+            yield ("request", "FilterString"), what
+
+
+class KingdeeTargetSpec(TargetSpec):
+    templates = TargetSpec.templates | {"options": {"env", "secret", "record"}}
+
+    number: Text = Field(description="The form's number field, such as FBillNo.")
+    id: Text | None = Field(None, description="The form's id field, if it is not FID.")
+    then: Several[Literal["submit", "audit"]] = Field([], description="The steps after Save.")
+    options: dict[str, Any] = Field({}, description="Sent beside the document.")
+
+    def problems(self, renderer: Renderer) -> Iterator[Problem]:
+        yield from super().problems(renderer)
+        if self.then not in ([], ["submit"], ["submit", "audit"]):
+            yield ("then",), "Kingdee audits only after submit. Write [submit, audit]."

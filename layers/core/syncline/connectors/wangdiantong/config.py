@@ -1,0 +1,49 @@
+"""The settings of a Wangdiantong connection and source."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from pydantic import Field
+
+from syncline.base.times import read_date
+from syncline.config.connections import ApiConnection, Rate
+from syncline.config.problems import Problem
+from syncline.config.strategies import SourceSpec
+from syncline.config.templates import at_sample_time
+from syncline.config.types import Secret, Several, Text
+from syncline.templating import Renderer
+
+
+class WangdiantongConnection(ApiConnection):
+    sid: Text = Field(description="The seller account.")
+    app_key: Text = Field(description="The interface account.")
+    app_secret: Secret = Field(description="Its secret, as {{ secret.X }}.")
+    rate: Rate = 1
+    throttle_codes: Several[int] = Field(
+        [1012, 1013, 1020, 1030, 1040, 1200, 1610],
+        description="The reply codes that ask for fewer calls.",
+    )
+    sign_lengths: Literal["characters", "bytes"] = Field(
+        "characters", description="How the signature counts the length of Chinese text."
+    )
+
+
+class WangdiantongSourceSpec(SourceSpec):
+    time_advice = "Name its field in `source.modified`."
+
+    records: Text | None = Field(None, description="The key of the list in a reply.")
+    modified: Text | None = Field(None, description="The field with a row's last change.")
+    created: Text | None = Field(None, description="The field with a row's creation time.")
+
+    def problems(self, renderer: Renderer) -> Iterator[Problem]:
+        yield from super().problems(renderer)
+        if self.start is None:
+            yield (
+                ("start",),
+                "Wangdiantong needs start. Add the first day to read, as in 2026-01-01.",
+            )
+        for key in ("start_time", "end_time"):
+            text = at_sample_time(self.request.get(key), renderer)
+            if text and not read_date(text, renderer.zone):
+                what = f"This gives {text}, but Wangdiantong takes date text. Add |datetime."
+                yield ("request", key), what

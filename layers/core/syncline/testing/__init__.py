@@ -1,0 +1,20 @@
+"""Helpers for a project's own tests: `run_hook` for hooks, and contract tests for connectors."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from syncline.hooks import Job
+from syncline.testing.hooks import RecordingAdapter, Replies, run_hook
+
+if TYPE_CHECKING:
+    from syncline.testing.contract import SourceContract, TargetContract
+
+__all__ = ["Job", "RecordingAdapter", "Replies", "SourceContract", "TargetContract", "run_hook"]
+
+
+def __getattr__(name: str) -> Any:
+    """The contract tests need pytest, so they are imported only when they are asked for."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    import_module("pytest").register_assert_rewrite("syncline.testing.contract")
+    return getattr(import_module("syncline.testing.contract"), name)
