@@ -229,7 +229,7 @@ def record_saved(
 ) -> Job:
     """The target holds `sent`. A plan that was made meanwhile follows as an update.
 
-    A document that `is_confirmed` is false for is looked for again after `settle`.
+    Without `is_confirmed`, the document is looked for again after `settle`.
     """
     lost = job.lost_create if job.lost_create and job.lost_create.repeated_at else None
     job = replace(
@@ -241,7 +241,6 @@ def record_saved(
         pending_write=None,
         maybe_removed=False,
         wanted_claim=None,
-        released_receipt=None,
         lost_create=lost and replace(lost, claim=None, check_at=lost.check_at or now + settle),
         resend_requested=not is_confirmed,
         verify_at=job.verify_at if is_confirmed else now + settle,
