@@ -277,7 +277,8 @@ def test_a_batch_written_after_the_lease_ended_is_repaired_at_once(world, custom
     assert world.tick(1) == []
 
 
-def test_a_kingdee_bill_that_leaves_the_filter_counts_as_deleted(world):
+@pytest.mark.parametrize("is_reconciled", [True, False])
+def test_a_kingdee_bill_that_leaves_the_filter_counts_as_deleted(world, is_reconciled):
     window = "FModifyDate >= '{{ LAST_SYNC_TIME|datetime }}'"
     source = {
         "connection": "erp",
@@ -297,11 +298,18 @@ def test_a_kingdee_bill_that_leaves_the_filter_counts_as_deleted(world):
     world.stage("generate", "orders")
     for bill in (delivered, waiting):
         form.operate(bill, "unaudit")
+    if not is_reconciled:
+        world.stage("deliver", "orders")
     world.stage("reconcile", "orders")
     world.run("orders")
     states = {number: job.state for number, job in world.jobs("orders").items()}
     assert states == {"delivered": "orphaned", "kept": "done", "waiting": "skipped"}
     assert sorted(order["no"] for order in world.shop.documents()) == ["delivered", "kept"]
+
+    form.operate(waiting, "submit")
+    form.operate(waiting, "audit")
+    world.run("orders")
+    assert world.jobs("orders")["waiting"].state == "done"
 
 
 def test_a_pull_leaves_a_mass_delete_by_a_narrowed_where_to_the_guard(world, customers):
@@ -325,3 +333,22 @@ def test_an_archived_row_with_no_check_by_id_stays(world, goods, monkeypatch):
     world.shop.delete("goods", ids[0])
     assert world.stage("reconcile", "goods").outcome == "done"
     assert sorted(world.mirror("goods")) == ids
+
+
+def test_a_record_that_leaves_its_filters_is_not_sent_before_any_reconcile(world, orders):
+    settings = strategies.orders()
+    settings["source"] |= {
+        "api": strategies.FORM_API.replace("GET", "POST") + "/query",
+        "filters": [{"fieldName": "state", "logic": "eq", "value": "approved"}],
+    }
+    world.strategy("orders", settings)
+    withdrawn, _ = (orders.add({"no": no, "total": 1, "state": "approved"}) for no in "AB")
+    world.stage("pull", "orders")
+    world.stage("generate", "orders")
+    orders.edit(withdrawn, {"state": "draft"})
+    world.stage("deliver", "orders")
+    assert [order["no"] for order in world.shop.documents()] == ["B"]
+
+    orders.edit(withdrawn, {"state": "approved"})
+    world.run("orders")
+    assert [order["no"] for order in world.shop.documents()] == ["B", "A"]

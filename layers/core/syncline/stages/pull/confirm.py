@@ -11,7 +11,6 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
-from statistics import median_low
 
 from syncline.base.errors import RejectedError
 from syncline.base.exactjson import JsonObject, as_key, digest, get_path
@@ -78,12 +77,9 @@ def confirm_records(run: Run, ids: Iterable[str]) -> Confirmation:
 class _Listing:
     """What one read showed."""
 
-    id_hashes: set[int] = field(default_factory=set)
-    # These two are kept for a short list only.
-    rows: dict[str, ListedRow] = field(default_factory=dict)  # in the source's order
-    times: list[int] = field(default_factory=list)
-    longest: int = 0  # the most rows in one of its queries
-    is_short: bool = True
+    rows: dict[str, ListedRow] = field(default_factory=dict)  # the first ones, in their order
+    newest: int = 0  # the latest time among them
+    possible_cap: int | None = None
 
 
 class _LongListError(Exception):
@@ -202,7 +198,7 @@ class Confirmer:
         listing = self._listings[request]
         if self._hash(record) not in self._wanted:
             return True
-        if self._may_be_cut_off(listing):
+        if listing.possible_cap:
             self._doubt([record], listing, holds_edits=False)
         elif not self._spec.has_window_end:
             self._complete_from = time
@@ -239,7 +235,7 @@ class Confirmer:
         findings.moved_or_gone, findings.searches = {}, []
 
     def _run_search(self, search: Search) -> list[Search]:
-        """Make one read. Gives the further reads that its result calls for."""
+        """Make one read. Gives the read that must follow it, if there is one."""
         if search.is_optional:  # A time seldom moves back, so this is done only where it is cheap.
             with suppress(_LongListError, RejectedError, UnprovedWindowError):
                 self._read(self.reader.plan(search.start, search.end), most_rows=_SHORT_LIST)
@@ -255,45 +251,27 @@ class Confirmer:
             return [_halfway(search, search.allowed_end, search.end)]
         if search.refused_end is not None:
             return [_halfway(search, search.end, search.refused_end)]
-        return self._parts_past_limit(search, listing)
-
-    def _parts_past_limit(self, search: Search, listing: _Listing) -> list[Search]:
-        """Split a list that may have been cut off. If it cannot be split, note what it may hide."""
-        if not (self._wanted and self._may_be_cut_off(listing)):
-            return []
-        spec, start, end = self._spec, search.start, search.end
-        rows = digest(sorted(listing.id_hashes))
-        times = [time for time in listing.times if start <= time <= end and spec.has_window]
-        if times and end - start > 2 and rows != search.parent_rows and listing.is_short:
-            middle = median_low(times)
-            parts = [(middle + 1, end)]
-            if spec.has_window_end:
-                parts += [(start, middle - 1), (middle - 1, middle + 1)]
-            return [Search(low, high, parent_rows=rows) for low, high in parts if low < high]
         # A window with no end showed all later time when it was read at a record's own time.
-        wanted = self._wanted.values()
+        spec, wanted = self._spec, self._wanted.values()
         unsettled = [r for r in wanted if spec.has_window_end or not self._own_times(r)]
-        self._doubt(unsettled, listing, not times or max(times) > self.reader.now() - DAY)
+        is_past = spec.has_window and 0 < listing.newest < self.reader.now() - DAY
+        self._doubt(unsettled, listing, holds_edits=not is_past)
         return []
-
-    def _may_be_cut_off(self, listing: _Listing) -> bool:
-        """A list that is shorter than another from the same source has not met its limit."""
-        return listing.longest > 1 and listing.longest >= self._findings.longest_list
 
     def _doubt(self, records: Iterable[Record], listing: _Listing, holds_edits: bool) -> None:
         """Note the records that a limit on the length of this list may have hidden.
 
         `holds_edits` says that a row which was edited lately would have moved into this list.
         """
-        if not is_usual_limit(listing.longest):
+        if not (listing.possible_cap and is_usual_limit(listing.possible_cap)):
             return
-        listed = list(listing.rows.values()) if len(listing.rows) == listing.longest else []
+        listed = list(listing.rows.values()) if len(listing.rows) == listing.possible_cap else []
         is_any_hidden = holds_edits and puts_edits_last(listed)
         for record in records:
             if is_any_hidden or not sorts_inside(_listed_row(record), listed):
                 self._findings.doubts[record.head.id] = (
-                    f"the source lists exactly {listing.longest} rows where they would be, which "
-                    "may be the most that it gives for one query"
+                    f"the source lists exactly {listing.possible_cap} rows where they would be, "
+                    "which may be the most that it gives for one query"
                 )
 
     def _read(self, planner: WindowPlanner, most_rows: float = float("inf")) -> _Listing:
@@ -306,22 +284,19 @@ class Confirmer:
 
         def note(page: Page, batch: Batch) -> None:
             shown = {*page.summary.ids, *map(id_hash, batch.records)}
-            listing.id_hashes |= shown
             for hashed in shown & self._wanted.keys():
                 findings.moved_or_gone.pop(self._wanted.pop(hashed).head.id, None)
             times = [next(iter(stamps.values())) for stamps in page.summary.stamps if stamps]
             for time in times:
                 findings.note_listed(time)
-            if len(listing.id_hashes) <= _SHORT_LIST:
-                listing.times += times
+            listing.newest = max([listing.newest, *times])
+            if len(listing.rows) <= _SHORT_LIST:
                 listing.rows |= {name: _listed_row(r) for name, r in batch.records.items()}
-            if max(len(listing.id_hashes), planner.total or 0) > most_rows:
+            if max(len(listing.rows), planner.total or 0) > most_rows:
                 raise _LongListError
 
         self.reader.read(planner, note, store_wanted)
-        listing.longest = longest_list(planner)
-        listing.is_short = sum(rows for _, rows in planner.proved) <= _SHORT_LIST
-        findings.longest_list = max(findings.longest_list, listing.longest)
+        listing.possible_cap = planner.possible_cap
         return listing
 
     def _want(self, ids: Iterable[str]) -> list[Record]:
@@ -341,11 +316,6 @@ class Confirmer:
 
     def _hash(self, record: Record) -> int:
         return id_hash(self._source_id(record))
-
-
-def longest_list(planner: WindowPlanner) -> int:
-    """The most rows that one query of a finished read has listed."""
-    return max((rows for _, rows in planner.proved), default=0)
 
 
 def _halfway(search: Search, allowed: int, refused: int) -> Search:

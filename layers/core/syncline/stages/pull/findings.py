@@ -30,7 +30,6 @@ class Search(NamedTuple):
 
     start: int
     end: int
-    parent_rows: str | None = None  # a digest of the rows of the window that it was cut from
     # For a window that ends in the future, the ends that the source has allowed and refused.
     allowed_end: int | None = None
     refused_end: int | None = None
@@ -51,7 +50,6 @@ class Findings:
     restore_from: int = 0  # a read from this time shows all of `to_restore`
     unconfirmed: dict[str, str] = field(default_factory=dict)  # no read could have shown them
     doubts: dict[str, str] = field(default_factory=dict)  # why not, by id
-    longest_list: int = 0  # the most rows that one query has listed
     listed_times: list[int] = field(default_factory=list)  # of the oldest and newest row listed
     seconds: int = 0
 
@@ -79,7 +77,6 @@ class Findings:
             "restore_from": self.restore_from,
             "unconfirmed": self.unconfirmed,
             "doubts": self.doubts,
-            "longest_list": self.longest_list,
             "listed_times": self.listed_times,
             "seconds": self.seconds,
         }
@@ -104,7 +101,6 @@ class Findings:
             restore_from=saved.get("restore_from", 0),
             unconfirmed=saved.get("unconfirmed", {}),
             doubts=saved.get("doubts", {}),
-            longest_list=saved.get("longest_list", 0),
             listed_times=saved.get("listed_times", []),
             seconds=saved["seconds"],
         )

@@ -16,6 +16,7 @@ _PLANNER = Serializer(
     WindowPlanner,
     **_keys("start end settled by_cursor divisible left proved gaps total most_pages times_cut"),
     **_keys("fullest_page has_start step ahead unknown_api counts assumed_empty cap_checks"),
+    **_keys("untested_count"),
 )
 _SCAN = Serializer(
     WindowScan,

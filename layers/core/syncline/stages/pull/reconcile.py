@@ -10,7 +10,7 @@ from syncline.domain.due import SHORTEST_RECONCILE_TURN
 from syncline.domain.guards import too_many_deletes
 from syncline.domain.records import Record, RecordMeta
 from syncline.stages.pull.checkpoint import CUTS, Checkpoint
-from syncline.stages.pull.confirm import Confirmer, longest_list
+from syncline.stages.pull.confirm import Confirmer
 from syncline.stages.pull.findings import Findings, Phase
 from syncline.stages.pull.id_hashes import id_hash
 from syncline.stages.pull.pages import Page
@@ -135,7 +135,6 @@ class _Reconcile:
                     findings.note_listed(next(iter(stamps.values())))
 
         self._reader.read(planner, note, store)
-        findings.longest_list = longest_list(planner)
         # The settled part is always cut off once; more cuts than that mean a busy source.
         if planner.times_cut > 1 or self._has_cuts:
             cuts = planner.cuts_to_keep(self._source.page_size)
@@ -155,11 +154,8 @@ class _Reconcile:
         for head in self._reader.walk_mirror(checkpoint):
             live += 1
             self._context.report.counts["compared"] += 1
-            is_expected = head.since >= checkpoint.planner.start
-            if (
-                is_expected
-                and id_hash(id_in_source(head.id, mirror, id_path)) not in checkpoint.seen
-            ):
+            was_shown = id_hash(id_in_source(head.id, mirror, id_path)) in checkpoint.seen
+            if head.since >= checkpoint.planner.start and not was_shown:
                 missing[head.id] = head.revision
         if in_one_walk:  # A write that landed after its lease had ended was never counted.
             self._state.records = live

@@ -49,6 +49,7 @@ class WindowPlanner:
     most_pages: int = 0
     times_cut: int = 0
     fullest_page: int = 0
+    untested_count: int = 0  # the rows of a window that could not be tested for a cap
 
     def plan(self, page_size: int, longest: int | None, cuts: Iterable[int] = ()) -> None:
         windows = _pieces(self.start, self.end, cuts if self.divisible else ())
@@ -65,6 +66,11 @@ class WindowPlanner:
         """The time before which every row has been seen."""
         starts = [scan.start for scan in self.left] + [gap["start"] for gap in self.gaps]
         return min(starts + [check.start for check in self.cap_checks], default=self.end)
+
+    @property
+    def possible_cap(self) -> int | None:
+        """A number of rows at which this read may have been cut off without any sign of it."""
+        return self.untested_count if self.counts.could_be_cap(self.untested_count) else None
 
     def next_request(self) -> PageRequest | None:
         for scan in self.left:
@@ -193,9 +199,10 @@ class WindowPlanner:
 
     def _proved(self, scan: WindowScan, check: CapCheck | None) -> None:
         count = len(scan.seen)
+        could_be_cap = self.counts.could_be_cap(count)
         if check is None:
             self.proved.append([scan.start, max(scan.total or 0, count)])
-            if self.unknown_api and self.has_start and self.counts.could_be_cap(count):
+            if self.unknown_api and self.has_start and could_be_cap:
                 end = scan.end
                 for low, high in sorted(self.assumed_empty):  # The cap may have made them look so.
                     end = high if low == end - 1 else end
@@ -203,7 +210,10 @@ class WindowPlanner:
                 self._read_assumed_empty(scan.size)
         self.counts.add(count)
         is_full = check is not None and count >= check.count
-        self._replace(scan, self._parts_to_compare(scan, check) if check and is_full else [])
+        parts = self._parts_to_compare(scan, check) if check and is_full else []
+        if could_be_cap and (not parts or (check and check.undivided)):
+            self.untested_count = count
+        self._replace(scan, parts)
 
     def _parts_to_compare(self, scan: WindowScan, check: CapCheck) -> list[WindowScan]:
         check.count = len(scan.seen)
