@@ -112,7 +112,7 @@ class Source(ABC):
     longest_window: int | None = None  # the largest end less start, in seconds
     reconcile_span: int | None = None  # seconds that a reconcile looks back by default
     checks_by_id: bool = False
-    archives: bool = False  # it stops listing old rows, which the check by id still finds
+    archives: bool = False  # it stops listing old rows, so only a check by id can show a delete
 
     @cached_property
     def checker(self) -> SupportsExists | None:
