@@ -303,6 +303,25 @@ def test_a_model_with_no_organisation_finds_the_master_or_asks_for_one(erp):
         target.find("C1", document)
 
 
+def test_base_data_is_allocated_once_to_each_organisation(erp):
+    for number in "100", "101", "102":
+        erp.form("ORG_Organizations").add({"FNumber": number})
+    customers = erp.form("BD_Customer")
+    receipt = customers.add({"FNumber": "C1", "FCreateOrgId": organisation("100")})
+
+    def allocating(*numbers):
+        spec = {"then": ["submit", "audit", "allocate"], "allocate_to": numbers}
+        return target_of(erp, api="BD_Customer", number="FNumber", **spec)
+
+    erp.fail(path=".Allocate.", drop=True, after=True)
+    assert steps(allocating("101"), receipt)[-1] == ("allocate", False)
+    assert steps(allocating("101"), receipt) == []
+    assert steps(allocating("100", "101", "102"), receipt) == [("allocate", True)]
+    assert [row["FUseOrgId"]["FNumber"] for row in customers.documents] == ["100", "101", "102"]
+    [(_, outcome)] = allocating("999").finish(bill(receipt=receipt))
+    assert "no organisation numbered 999" in outcome.error
+
+
 def test_a_bill_of_another_organisation_is_not_found(erp, bills):
     bills.add({"FBillNo": "OUT-1", "FStockOrgId": organisation("200")})
     document = Document("1", {"FBillNo": "OUT-1", "FStockOrgId": organisation("100")}, {})

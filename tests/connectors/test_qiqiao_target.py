@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from syncline.base.errors import TemplateError, ThrottledError
+from syncline.base.errors import RejectedError, TemplateError, ThrottledError
 from syncline.connectors.qiqiao.config import QiqiaoTargetSpec
 from syncline.connectors.qiqiao.form import facts_of
 from syncline.domain.sending import Document, Verdict
@@ -47,6 +47,32 @@ def test_a_lost_reply_is_settled_by_the_id_that_we_chose(qiqiao, missing):
     assert target.create(ORDER).verdict is Verdict.LOST
     assert target_on(qiqiao).find(key, ORDER).receipt == key
     assert qiqiao.form("orders").variables() == {key: ORDER.request}
+
+
+def test_a_number_finds_a_record_that_somebody_else_entered(qiqiao):
+    target, orders = target_on(qiqiao, number="单号"), qiqiao.form("orders")
+    document = replace(ORDER, request={"单号": " SO-1 "})
+    orders.add({"单号": "SO-10"})
+    assert target.key(document) == "SO-1"
+    assert target.find("SO-1", document).receipt is None
+    entered = orders.add({"单号": "SO-1"})
+    found = target.find("SO-1", document)
+    assert found.receipt == entered
+    assert not found.own
+    second = orders.add({"单号": "SO-1"})
+    with pytest.raises(RejectedError, match=f"several records.*{second}"):
+        target.find("SO-1", document)
+    receipt = target.create(document).receipt
+    assert target.find("SO-1", document).receipt == receipt
+    assert target.find("SO-1", document).own
+
+
+def test_a_search_that_ignores_the_number_is_no_answer(qiqiao):
+    page = {"list": [{"id": "1", "variables": {"单号": "SO-2"}}]}
+    qiqiao.fail("POST", "/query", body={"code": 0, "data": page})
+    assert "target.number" in target_on(qiqiao, number="单号").find("SO-1", ORDER).error
+    with pytest.raises(TemplateError, match="no value for 编号"):
+        target_on(qiqiao, number="编号").key(ORDER)
 
 
 def test_a_strategy_knows_its_own_ids_alone(qiqiao):
@@ -155,6 +181,7 @@ def test_on_delete_can_void_or_delete_and_be_repeated(qiqiao):
     voiding = target_on(qiqiao, on_delete={"api": f"PUT {FORM}", "request": {"状态": "作废"}})
     order = created(voiding)
     assert voiding.delete(order).ok
+    assert len(qiqiao.calls_to("GET", order.receipt)) == 1
     assert qiqiao.form("orders").variables()[order.receipt]["状态"] == "作废"
     deleting = target_on(qiqiao, on_delete={"api": f"DELETE {FORM}/{{receipt}}"})
     assert [deleting.delete(order).ok for _ in range(2)] == [True, True]

@@ -41,14 +41,36 @@ class KingdeeSourceSpec(SourceSpec):
 
 
 class KingdeeTargetSpec(TargetSpec):
-    templates = TargetSpec.templates | {"options": {"env", "secret", "record"}}
+    templates = TargetSpec.templates | {
+        "options": {"env", "secret", "record"},
+        "allocate_to": {"env"},
+    }
 
     number: Text = Field(description="The form's number field, such as FBillNo.")
     id: Text | None = Field(None, description="The form's id field, if it is not FID.")
-    then: Several[Literal["submit", "audit"]] = Field([], description="The steps after Save.")
+    then: Several[Literal["submit", "audit", "allocate"]] = Field(
+        [], description="The steps after Save."
+    )
+    allocate_to: Several[Text] = Field(
+        [], description="With the step allocate: the numbers of the organisations."
+    )
     options: dict[str, Any] = Field({}, description="Sent beside the document.")
+
+    @property
+    def names_organisation(self) -> bool:
+        """Whether it writes base data whose number is unique only within an organisation."""
+        return any(key.lower() in ("fuseorgid", "fcreateorgid") for key in self.request)
+
+    def find_fingerprint(self) -> str:
+        # Keys stored without the organisation are then worked out again, and not seen as changed.
+        return super().find_fingerprint() + (" by organisation" if self.names_organisation else "")
 
     def problems(self, renderer: Renderer) -> Iterator[Problem]:
         yield from super().problems(renderer)
-        if self.then not in ([], ["submit"], ["submit", "audit"]):
-            yield ("then",), "Kingdee audits only after submit. Write [submit, audit]."
+        if self.then != ["submit", "audit", "allocate"][: len(self.then)]:
+            what = "Kingdee audits only after submit, and allocates only after audit."
+            yield ("then",), f"{what} Write [submit, audit] or [submit, audit, allocate]."
+        elif "allocate" in self.then and not self.allocate_to:
+            yield ("then",), 'allocate needs organisations. Add allocate_to, as in ["101", "102"].'
+        elif self.allocate_to and "allocate" not in self.then:
+            yield ("allocate_to",), "No step uses this. Write then: [submit, audit, allocate]."

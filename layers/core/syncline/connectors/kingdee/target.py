@@ -1,4 +1,4 @@
-"""A Kingdee form as a target: Save, then Submit and Audit."""
+"""A Kingdee form as a target: Save, then Submit, Audit and Allocate."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -63,7 +63,14 @@ class KingdeeTarget(Target):
         self.identity = self._form.identity
         self.scope = f"kingdee {client.transport.host} {client.account} {self._form.name.lower()}"
 
-    def key(self, document: Document) -> str:
+    def key(self, document: Document) -> Json:
+        number = self._number_of(document)
+        organisation = organisations.using_organisation(document.request)
+        if organisation and self._spec.names_organisation:
+            return {"number": number, "organisation": organisation.value}
+        return number
+
+    def _number_of(self, document: Document) -> str:
         number = (as_key(value_of(document.request, self._number)) or "").strip()
         if not number:
             raise TemplateError(
@@ -74,6 +81,7 @@ class KingdeeTarget(Target):
 
     def find(self, key: Json, document: Document) -> Outcome:
         id_field = self._form.id_field
+        key = key["number"] if isinstance(key, dict) else key
         try:
             rows = self._form.query([id_field, self._number], f"{self._number} = {quoted(key)}")
             # The database may ignore letter case.
@@ -179,7 +187,7 @@ class KingdeeTarget(Target):
         receipt = saved(response, "Id") or document.receipt
         if not receipt:
             return Outcome(Verdict.FAULT, response, error="Save reported success, but gave no Id.")
-        sent, given = self.key(document), saved(response, "Number")
+        sent, given = self._number_of(document), saved(response, "Number")
         if given in (None, sent) or self._number.lower() not in _OWN_NUMBERS:
             return replace(outcome, receipt=receipt)
         halt = (
@@ -202,6 +210,9 @@ class KingdeeTarget(Target):
             yield "status", refusal
             return
         for step in self._spec.then:
+            if step == "allocate":
+                yield from self._allocate(receipt)
+                continue
             is_done = partial(_has_taken, step)
             if is_done(header):
                 continue
@@ -216,7 +227,7 @@ class KingdeeTarget(Target):
         return self._form.invoke(api, params)
 
     def _save(self, document: Document, own_id: JsonObject, fixed: JsonObject) -> Outcome:
-        number = self.key(document)
+        number = self._number_of(document)
         model = own_id | {
             key: number if key.lower() == self._number.lower() else value
             for key, value in without(document.request, *own_id).items()
@@ -228,6 +239,18 @@ class KingdeeTarget(Target):
         if not outcome.ok:
             return outcome
         return replace(self.judge(outcome.response, document), status=outcome.status)
+
+    def _allocate(self, receipt: str) -> Iterator[tuple[str, Outcome]]:
+        wanted = [str(self._renderer.render(number)) for number in self._spec.allocate_to]
+        try:
+            if not (missing := organisations.not_allocated(self._form, receipt, wanted)):
+                return
+            ids = organisations.internal_ids(self._form, missing)
+        except _NO_ANSWER as error:
+            yield "allocate", Outcome(Verdict.REFUSED, error=str(error))
+            return
+        outcome = self._form.operate("Allocate", {"PkIds": receipt, "TOrgIds": ",".join(ids)})
+        yield "allocate", _succeeded(outcome, receipt) if outcome.ok else outcome
 
     def _header(self, receipt: str) -> JsonObject | None:
         """Read a document's status fields. None if it is gone."""

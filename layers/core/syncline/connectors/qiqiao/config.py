@@ -76,6 +76,7 @@ class QiqiaoTargetSpec(TargetSpec):
     }
 
     id: Text | None = Field(None, description="The record to update, as a template.")
+    number: Text | None = Field(None, description="The field that no two records share.")
     options: dict[str, Any] = Field({}, description="Sent beside the record's fields.")
     children: dict[str, ChildSpec] = Field({}, description="Sub-forms, by field name.")
 
@@ -90,6 +91,8 @@ class QiqiaoTargetSpec(TargetSpec):
         if self.id and not is_template(self.id):
             fix = 'Write a template such as "{{ record.id }}".'
             yield ("id",), f"Every record would update this one record. {fix}"
+        if self.id and self.number:
+            yield ("number",), "target.id already names the record. Remove number."
         is_put = self.api.strip().upper().startswith("PUT")
         if not self.id and (is_put or {"id", "variables"} <= self.request.keys()):
             yield (

@@ -14,6 +14,7 @@ from syncline.base.errors import (
     TransientError,
 )
 from syncline.base.exactjson import Json, JsonObject
+from syncline.base.keys import match_key
 from syncline.connectors.qiqiao import envelope
 from syncline.connectors.qiqiao.client import Client, read_call
 from syncline.connectors.qiqiao.config import ChildSpec
@@ -24,6 +25,7 @@ from syncline.domain.reading import RowMetadata
 from syncline.templating import Renderer
 
 _FORM_PATH = re.compile(r"/open/applications/([^/?]+)/forms/([^/?]+)(?:/query)?/?")
+_MOST_MATCHES = 100
 _SAYS_GONE = re.compile(r"不存在|未找到|找不到|删除|not exist|not found", re.IGNORECASE)
 
 
@@ -37,12 +39,14 @@ class Form:
     def named_by(
         cls, client: Client, route: Route, request: JsonObject, renderer: Renderer
     ) -> "Form":
-        """The form in `api`, whose placeholders `request` fills, whatever the record or time."""
+        """Return the form that `api` names. `request` fills its placeholders with constants."""
         try:
             values = renderer.render({name: request.get(name) for name in route.names})
             match = _FORM_PATH.fullmatch(route.rendered(renderer.render).fill(values))
         except TemplateError as error:
-            raise ConfigError(f"The application and form cannot be told: {error}") from None
+            raise ConfigError(
+                f"The application and form ids must be constants or come from env: {error}"
+            ) from None
         if not match:
             raise ConfigError(
                 f"{route.path} is not the path of a Qiqiao form. "
@@ -67,7 +71,7 @@ class Form:
         return replace(self, id=child.form)
 
     def record(self, record_id: str) -> JsonObject | None:
-        """None only where the record is clearly gone. Any doubt raises."""
+        """Read one record. Returns None only if it is clearly gone, and raises in doubt."""
         response = self.client.read(Call("GET", self._path(self.id, record_id)))
         code, error = envelope.code_of(response.body), self.error_in(response)
         if error is None:
@@ -97,6 +101,20 @@ class Form:
         by_id = {"fieldName": "id", "logic": "eq", "value": record_id}
         params = {"page": 1, "pageSize": 10, "filters": [*filters, by_id]}
         return bool(self._rows(read_call("POST", f"{self.path}/query", params), "data.list"))
+
+    def numbered(self, field: str, number: str) -> list[Json]:
+        """Read the records in which `field` is exactly `number`."""
+        equals = {"fieldName": field, "logic": "eq", "value": number}
+        params = {"page": 1, "pageSize": _MOST_MATCHES, "filters": [equals]}
+        rows = self._rows(read_call("POST", f"{self.path}/query", params), "data.list")
+        found = [(row, match_key((row.get("variables") or {}).get(field))) for row in rows]
+        # The database may ignore letter case. Any other difference shows a filter that was ignored.
+        if any(value.lower() != match_key(number).lower() for _, value in found):
+            raise RejectedError(
+                f"{self.client.name} answered a search for {field} = {number} with other records. "
+                "Check that target.number names a text field of the form."
+            )
+        return [row for row, value in found if value == match_key(number)]
 
     def children(self, parent_id: str, key: str) -> list[Json]:
         """Read this sub-form's rows under one parent."""
@@ -172,7 +190,7 @@ def facts_of(row: Json) -> RowMetadata:
 
 
 def edits_of(row: Json, more: int = 0) -> str:
-    """The record's `version`, as text that sorts."""
+    """Return the record's `version` as text that sorts."""
     return f"{(_number(row, 'version') or 0) + more:010d}"
 
 

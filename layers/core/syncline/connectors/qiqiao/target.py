@@ -1,19 +1,22 @@
-"""A Qiqiao form as a target: records of our own making, or write-backs onto existing ones."""
+"""A Qiqiao form as a target: creates records, or writes back onto existing ones."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 
 from syncline.base import exactjson
 from syncline.base.errors import RejectedError, TemplateError
 from syncline.base.exactjson import Json, JsonObject
+from syncline.config.strategies import Strategy
 from syncline.connectors.base import Target
 from syncline.connectors.qiqiao import writes
 from syncline.connectors.qiqiao.client import Client, parse_api
-from syncline.connectors.qiqiao.config import ChildSpec, QiqiaoTargetSpec
+from syncline.connectors.qiqiao.config import ChildSpec, QiqiaoSourceSpec, QiqiaoTargetSpec
 from syncline.connectors.qiqiao.form import Form, id_of
+from syncline.connectors.qiqiao.write_back import EditCheck
 from syncline.connectors.routes import segment
 from syncline.connectors.transport import Call
-from syncline.domain.sending import BeforeSend, Document, Outcome, Verdict
+from syncline.domain.sending import Document, Outcome, Verdict
 from syncline.templating import Renderer
 
 
@@ -22,7 +25,6 @@ class QiqiaoTarget(Target):
     can_update = True
     steps_write = True
     may_halt = True
-    adopts_own = True
 
     def __init__(
         self, client: Client, strategy: str, spec: QiqiaoTargetSpec, renderer: Renderer
@@ -33,6 +35,9 @@ class QiqiaoTarget(Target):
         self._form = Form.named_by(client, self._route, spec.request, renderer)
         self._ids = writes.OwnIds(strategy)
         self._options = renderer.render(spec.options)
+        self._number = spec.number and spec.number.removeprefix("variables.")
+        self._edits: EditCheck | None = None
+        self.adopts_own = not self._number
         self.identity = self._form.identity
         self.writes_back = bool(spec.id)
         self.has_steps = bool(spec.children)
@@ -40,7 +45,16 @@ class QiqiaoTarget(Target):
         owner = [strategy] if spec.id else []
         self.scope = "/".join(["qiqiao", *self.identity.values(), *owner])
 
+    def attach(self, strategy: Strategy, feeder: Strategy) -> None:
+        source = feeder.source
+        if self._spec.id and isinstance(source, QiqiaoSourceSpec):
+            route = parse_api(source.api)
+            form = Form.named_by(self._form.client, route, source.request, self._renderer)
+            self._edits = EditCheck(form, source, strategy, feeder)
+
     def key(self, document: Document) -> str:
+        if self._number:
+            return self._number_in(self._split(document.request)[0]["variables"])
         if not self._spec.id:
             return self._ids.choose(self._form, document.id)
         rendered = self._renderer.render(
@@ -51,18 +65,33 @@ class QiqiaoTarget(Target):
         return record_id
 
     def find(self, key: Json, document: Document) -> Outcome:
+        own_id, numbered = self._ids.choose(self._form, document.id), []
         try:
-            return writes.as_it_stands(self._form.record(key))
+            if not self._number:
+                return writes.as_found(self._form.record(key))
+            numbered = self._form.numbered(self._number, key)
+            # A record that was just created may not show in a search yet.
+            if not numbered and (record := self._form.record(own_id)):
+                numbered = [record]
         except RejectedError as error:
             return _refused(error)
+        found = [row for row in numbered if id_of(row) in (own_id, document.receipt)] or numbered
+        if len(found) > 1:
+            raise RejectedError(
+                f"Form {self._form.id} has several records whose {self._number} is {key}: "
+                f"{', '.join(str(id_of(row)) for row in found)}. Delete or renumber all but one, "
+                "then retry."
+            )
+        outcome = writes.as_found(found[0] if found else None)
+        others = tuple(str(id_of(row)) for row in numbered if id_of(row) != outcome.receipt)
+        return replace(outcome, own=outcome.receipt == own_id, other_receipts=others)
 
     def create(self, document: Document) -> Outcome:
         if self._spec.id:
             return self.update(document)
-        record_id = self.key(document)
-        outcome = writes.create(
-            self._form, record_id, self._split(document.request)[0], document.before_send
-        )
+        record_id = self._ids.choose(self._form, document.id)
+        body = self._split(document.request)[0]
+        outcome = writes.create(self._form, record_id, body, document.before_send)
         if outcome.ok and outcome.receipt != record_id:
             halt = (
                 f"Qiqiao saved the record as {outcome.receipt}, not under the id that was sent. "
@@ -74,7 +103,14 @@ class QiqiaoTarget(Target):
     def update(self, document: Document) -> Outcome:
         # A write-back goes to the record that `id` names now, which `resend` may have changed.
         record_id = self.key(document) if self._spec.id else self._record_id(document)
-        return self._update(record_id, self._split(document.request)[0], document.before_send)
+        body = self._split(document.request)[0]
+        try:
+            if (record := self._form.record(record_id)) is None:
+                return writes.missing(self._form, record_id)
+            edited = self._edit_check(document, body["variables"])
+            return writes.update(self._form, record, body, document.before_send, edited)
+        except RejectedError as error:
+            return _refused(error)
 
     def delete(self, document: Document) -> Outcome:
         assert self._spec.on_delete, "only a strategy with on_delete deletes"
@@ -85,11 +121,14 @@ class QiqiaoTarget(Target):
         params = self._renderer.render(self._spec.on_delete.request or {}, **names)
         ids = self._form.placeholders | {"id": record_id, "receipt": record_id}
         path = route.fill(document.request | ids | params)
-        found = self.find(record_id, document)
-        if found.receipt is None:
-            return replace(found, receipt=record_id) if found.ok else found
-        if route.method != "DELETE" and path == self._form.path:
-            return self._update(record_id, self._split(route.rest(params))[0], document.before_send)
+        try:
+            if (record := self._form.record(record_id)) is None:
+                return replace(writes.as_found(None), receipt=record_id)
+            if route.method != "DELETE" and path == self._form.path:
+                body = self._split(route.rest(params))[0]
+                return writes.update(self._form, record, body, document.before_send)
+        except RejectedError as error:
+            return _refused(error)
         return writes.send(
             self._form, route.call(path, route.rest(params)), record_id, document.before_send
         )
@@ -103,7 +142,10 @@ class QiqiaoTarget(Target):
         extras = {name: body[name] for name in body.keys() - {"variables", "id", "version"}}
         for name, rows in children.items():
             try:
-                for step, outcome in self._match(name, rows, parent_id, extras):
+                if fields := self._edited_before_steps(document, body["variables"]):
+                    yield name, writes.stale(fields)
+                    return
+                for step, outcome in self._sync_rows(name, rows, parent_id, extras):
                     yield step, replace(outcome, receipt=parent_id, version=None)
                     if not outcome.ok:
                         return
@@ -129,16 +171,35 @@ class QiqiaoTarget(Target):
         return self._form.client.invoke(api, params, self._form.placeholders)
 
     def _record_id(self, document: Document) -> str:
-        return document.receipt or self.key(document)
+        if document.receipt:
+            return document.receipt
+        return self.key(document) if self._spec.id else self._ids.choose(self._form, document.id)
 
-    def _update(self, record_id: str, body: JsonObject, before_send: BeforeSend) -> Outcome:
-        try:
-            return writes.update(self._form, record_id, body, before_send)
-        except RejectedError as error:
-            return _refused(error)
+    def _number_in(self, variables: JsonObject) -> str:
+        if not (number := (exactjson.as_key(variables.get(self._number or "")) or "").strip()):
+            raise TemplateError(
+                f"target.request has no value for {self._number}, which target.number names. "
+                "Map a number to it, or remove target.number."
+            )
+        return number
+
+    def _edit_check(
+        self, document: Document, written: JsonObject
+    ) -> Callable[[JsonObject], list[str]] | None:
+        if self._edits is None:
+            return None
+        return partial(self._edits.edited, self._form, mirrored=document.record, written=written)
+
+    def _edited_before_steps(self, document: Document, written: JsonObject) -> list[str]:
+        """List the edits that make the sub-form rows out of date, apart from our own write."""
+        edited = self._edit_check(document, {})
+        if not (edited and (record := self._form.record(self._record_id(document)))):
+            return []
+        ours = written.keys() - writes.differences(record, written).keys()
+        return [name for name in edited(record) if name not in ours]
 
     def _split(self, request: JsonObject) -> tuple[JsonObject, dict[str, list[JsonObject]]]:
-        """The body that saves the record itself, and the rows of each sub-form that is named."""
+        """Split a request into the record's own body and the rows of each sub-form."""
         fields = self._route.rest(request)
         if isinstance(fields.get("variables"), dict):
             body, variables = fields, dict(fields["variables"])
@@ -152,16 +213,22 @@ class QiqiaoTarget(Target):
             for holder in (body, variables)
             if name in holder
         }
+        if self._number and isinstance(number := variables.get(self._number), str):
+            variables[self._number] = number.strip()
         return self._options | body | {"variables": variables}, children
 
-    def _match(
+    def _sync_rows(
         self, name: str, rows: list[JsonObject], parent_id: str, extras: JsonObject
     ) -> Iterator[tuple[str, Outcome]]:
-        """The writes that leave exactly these rows of ours under the parent."""
+        """Add, update and remove this strategy's rows under the parent until they match."""
         child: ChildSpec = self._spec.children[name]
         form = self._form.sub_form(child)
         held = {id_of(row): row for row in form.children(parent_id, child.key)}
-        # Ids go by position, so a row that moves up must not inherit its forerunner's fields.
+        was_found = bool(self._number) and parent_id not in self._ids
+        if was_found and not any(row_id in self._ids for row_id in held):
+            # Its rows are an earlier copy of ours, so keeping them would double every line.
+            yield from _remove_rows(form, name, list(filter(None, held)))
+        # Ids go by position, so a row that moves up must not keep the fields of the row before.
         mapped = _field_names(exactjson.get_path(self._spec.request, name), rows)
         mapped |= _field_names(exactjson.get_path(self._spec.request, f"variables.{name}"))
         for number, row in enumerate(rows, 1):
@@ -172,13 +239,16 @@ class QiqiaoTarget(Target):
                 yield f"add {name} {number}", writes.create(form, row_id, body)
                 continue
             leftovers = dict.fromkeys(sorted(mapped & set(record.get("variables") or ())))
-            if not writes.holds(record, leftovers | row):
+            if writes.differences(record, leftovers | row):
                 body = extras | {"variables": leftovers | variables}
-                yield f"update {name} {number}", writes.update(form, row_id, body)
-        for gone in held:
-            if gone and gone in self._ids:
-                call = Call("DELETE", f"{form.path}/{segment(gone)}")
-                yield f"remove from {name}", writes.send(form, call, gone)
+                yield f"update {name} {number}", writes.update(form, record, body)
+        yield from _remove_rows(form, name, [key for key in held if key and key in self._ids])
+
+
+def _remove_rows(form: Form, name: str, ids: list[str]) -> Iterator[tuple[str, Outcome]]:
+    for row_id in ids:
+        call = Call("DELETE", f"{form.path}/{segment(row_id)}")
+        yield f"remove from {name}", writes.send(form, call, row_id)
 
 
 def _refused(error: RejectedError) -> Outcome:
@@ -193,7 +263,7 @@ def _rows(name: str, value: Json) -> list[JsonObject]:
 
 
 def _field_names(*trees: Json) -> set[str]:
-    """The fields that rows have, or that the mapping of rows can give them."""
+    """Return the fields that rows have, or that the mapping of rows can give them."""
     names: set[str] = set()
     for tree in trees:
         if isinstance(tree, list):

@@ -1,6 +1,7 @@
-"""Saving one Qiqiao record, and choosing the ids that make a repeat harmless."""
+"""Saves one Qiqiao record, and chooses record ids so that a repeated create is harmless."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from decimal import Decimal
 
@@ -33,7 +34,7 @@ class OwnIds:
 
 
 def judge(response: Json, receipt: str | None = None, status: int | None = None) -> Outcome:
-    """`receipt` is the record's id, where it was known before this write."""
+    """Read the reply to a write. `receipt` is the record's id, if it was already known."""
     code = envelope.code_of(response)
     if code != envelope.OK:
         # -1 is any fault in the server, which may have come after the save.
@@ -60,41 +61,66 @@ def create(form: Form, record_id: str, body: JsonObject, before_send: BeforeSend
     return send(form, Call("POST", form.path, json=body | {"id": record_id}), None, before_send)
 
 
-def update(form: Form, record_id: str, body: JsonObject, before_send: BeforeSend = None) -> Outcome:
-    """Write over the record's current version, and again if somebody else got there first."""
-    record = form.record(record_id)
+def update(
+    form: Form,
+    record: JsonObject,
+    body: JsonObject,
+    before_send: BeforeSend = None,
+    edited: Callable[[JsonObject], list[str]] | None = None,
+) -> Outcome:
+    """Update a record that was just read, and try again if somebody edits it meanwhile.
+
+    A write-back passes `edited`, which lists the fields whose edits make `body` out of date.
+    """
+    record_id = id_of(record) or ""
     for _ in range(_VERSION_TRIES):
-        if record is None:
-            error = f"Form {form.id} has no record {record_id} to update. It may have been deleted."
-            return Outcome(Verdict.REFUSED, error=error)
-        # A needless write would stamp the record anew, and a write-back would never come to rest.
-        if holds(record, body["variables"]):
-            return as_it_stands(record)
+        # A needless write would change the record's time, so a write-back would never stop.
+        if not (changes := differences(record, body["variables"])):
+            return as_found(record)
+        if edited and (fields := edited(record)):
+            return stale(fields)
         version = record.get("version")
-        call = Call("PUT", form.path, json=body | {"id": record_id, "version": version})
-        outcome = send(form, call, record_id, before_send)
+        fixed = {"id": record_id, "version": version} | ({"variables": changes} if edited else {})
+        outcome = send(form, Call("PUT", form.path, json=body | fixed), record_id, before_send)
         if outcome.ok:
             return replace(outcome, version=outcome.version or edits_of(record, more=1))
         if outcome.verdict is not Verdict.REFUSED:
             break
-        # The code for a stale version is not known, but a version that has moved shows it.
-        record = form.record(record_id)
-        if record and record.get("version") == version:
+        # The code for an old version is not known, but a version that has changed shows it.
+        if (newer := form.record(record_id)) is None:
+            return missing(form, record_id)
+        if newer.get("version") == version:
             break
+        record = newer
     return outcome
 
 
-def as_it_stands(record: JsonObject | None) -> Outcome:
+def missing(form: Form, record_id: str) -> Outcome:
+    error = f"Form {form.id} has no record {record_id} to update. It may have been deleted."
+    return Outcome(Verdict.REFUSED, error=error)
+
+
+def stale(fields: list[str]) -> Outcome:
+    error = (
+        f"{', '.join(fields)} changed in Qiqiao after the record was mirrored, so nothing was "
+        "written. The job is built again when a pull or reconcile has read the change."
+    )
+    return Outcome(Verdict.STALE, error=error)
+
+
+def as_found(record: JsonObject | None) -> Outcome:
+    """Return a success that shows hooks the record as if Qiqiao had just saved it."""
     return Outcome(Verdict.SUCCESS, {"code": 0, "msg": "执行成功", "data": record}, id_of(record))
 
 
-def holds(record: JsonObject, variables: JsonObject) -> bool:
+def differences(record: JsonObject, variables: JsonObject) -> JsonObject:
+    """Return those of `variables` that the record does not have yet."""
     held = record.get("variables") or {}
-    return all(_same(held.get(name), value) for name, value in variables.items())
+    return {name: v for name, v in variables.items() if not is_same_value(held.get(name), v)}
 
 
-def _same(held: Json, wanted: Json) -> bool:
-    """Qiqiao may give a number back as text, and an empty field in several ways."""
+def is_same_value(held: Json, wanted: Json) -> bool:
+    """Compare field values. Qiqiao may return a number as text, and has several empty values."""
     if held in _EMPTY and wanted in _EMPTY:
         return True
     either_is_number = type(held) in (int, Decimal) or type(wanted) in (int, Decimal)
