@@ -71,7 +71,8 @@ def test_a_hook_that_failed_after_the_send_shows_and_is_retried(world):
     add_orders(world, 1)
     ask(world, "run", "orders")
     (row,) = ask(world, "jobs", "orders").rows
-    assert (row["state"], "坏了" in row["error"]) == ("done", True)
+    assert row["state"] == "done"
+    assert "坏了" in row["error"]
     assert ask(world, "status").rows[0]["next"] == "syncline retry orders"
     world.hook("After", "AfterTargetInvoke", "def run(self):\n    pass")
     ask(world, "retry", "orders")

@@ -75,7 +75,7 @@ class Business(Stack):
                     replica[record.head.id] = record, notes.get(record.head.id)
                 self._cursors[name] = changes[-1].cursor if changes else self._cursors[name]
 
-    def recover(self, *, by_pull=True):
+    def assert_converges(self, *, by_pull=True):
         """Leave it to the schedule. Raises `Broken` unless every promise then holds.
 
         With `by_pull`, all but the deletes must be right before any reconcile can cover for it.

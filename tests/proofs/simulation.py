@@ -74,7 +74,7 @@ class Simulation:
             business.customers.add({"name": name})
         self.pass_time(LATEST_COMMIT + 1)
         # Such a reader may have put one page back to an older state, which a reconcile repairs.
-        business.recover(by_pull=not self.reader_outlived_lease)
+        business.assert_converges(by_pull=not self.reader_outlived_lease)
         return self.happened
 
     def minute(self):

@@ -73,7 +73,7 @@ def _recover(business, steps):
     business.running, business.meddle = [], Call.land
     business.follow_feeds()
     list(steps)
-    business.recover()
+    business.assert_converges()
 
 
 def _in_a_fork(work):

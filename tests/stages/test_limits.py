@@ -31,21 +31,24 @@ def test_a_reply_that_unpacks_to_gigabytes_is_refused(world, customers):
     bomb = gzip.compress(b" " * (16 * limits.MB)) * 128
     world.qiqiao.fail(path="/open/", body=bomb, headers={"Content-Encoding": "gzip"}, times=None)
     status, output = capped(world, "pull", "customers")
-    assert (status, "64 MB" in output) == (1, True)
+    assert status == 1
+    assert "64 MB" in output
     assert world.progress("customers").read.watermark is None
 
 
 def test_a_reply_that_is_nested_without_end_is_refused(world, customers):
     world.qiqiao.fail(path="/open/", body=b"[" * 10**6, times=None)
     status, output = capped(world, "pull", "customers")
-    assert (status, "nested" in output) == (1, True)
+    assert status == 1
+    assert "nested" in output
 
 
 def test_yaml_aliases_that_multiply_are_refused(world):
     levels = [f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]" for n in range(1, 12)]
     world.strategy("bomb", "\n".join(["a0: &a0 [x]", *levels]))
     status, output = capped(world, "check")
-    assert (status, "bomb.yaml" in output) == (2, True)
+    assert status == 2
+    assert "bomb.yaml" in output
 
 
 @pytest.mark.parametrize(

@@ -94,6 +94,16 @@ def test_without_find_a_person_says_that_the_document_is_gone(world, order):
     assert held(world) == [("A", 1)]
 
 
+def test_a_job_takes_the_document_that_a_person_entered_in_its_place(world, orders, order):
+    world.shop.delete("orders", "1001")
+    entered = world.shop.add("orders", {"no": "A", "total": 9})
+    command(world, "resend", order)
+    assert held(world) == [("A", 9)]
+    ask(world, "resolve", "orders", id=order, receipt=entered)
+    world.stage("deliver", "orders")
+    assert held(world) == [("A", 1)]
+
+
 def test_without_find_a_record_returns_after_a_delete_whose_reply_was_lost(world, orders, order):
     with_where(world, find=None, on_delete=ON_DELETE)
     orders.edit(order, {"gone": True})

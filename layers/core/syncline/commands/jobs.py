@@ -1,4 +1,4 @@
-"""Listing jobs, and a person's verdict on one: `resolve` and `skip`."""
+"""The commands `jobs`, `resolve` and `skip`."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

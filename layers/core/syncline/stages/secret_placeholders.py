@@ -1,4 +1,4 @@
-"""Stored requests hold a stand-in for each secret, which is filled in only at send time."""
+"""Stored requests hold a placeholder for each secret, which is filled in only at send time."""
 
 import re
 import uuid
@@ -11,7 +11,7 @@ from syncline.store.state import States
 
 
 class SecretPlaceholders(Mapping[str, str]):
-    """As a mapping, it stands for `secret` in templates."""
+    """Takes the place of `secret` in templates, and gives placeholders instead of values."""
 
     def __init__(self, secrets: Mapping[str, str], salt: str) -> None:
         self._secrets, self._salt = secrets, salt
@@ -29,6 +29,7 @@ class SecretPlaceholders(Mapping[str, str]):
         return 0
 
     def resolve(self, value: Json) -> Json:
+        """Return the value with each placeholder replaced by its secret."""
         if not self._salt:
             return value
         if isinstance(value, str):
@@ -37,19 +38,19 @@ class SecretPlaceholders(Mapping[str, str]):
             return {key: self.resolve(inner) for key, inner in value.items()}
         return [self.resolve(inner) for inner in value] if isinstance(value, list) else value
 
-    def _secret(self, stand_in: re.Match[str]) -> str:
-        if not (secret := self._secrets.get(stand_in[1])):
+    def _secret(self, placeholder: re.Match[str]) -> str:
+        if not (secret := self._secrets.get(placeholder[1])):
             raise TemplateError(
-                f"The stored request needs secret.{stand_in[1]}, which has no value any more. "
+                f"The stored request needs secret.{placeholder[1]}, which has no value any more. "
                 "Set it again, then `retry`."
             )
         return secret
 
 
 def salt_of(states: States, strategy: str, *, dry: bool) -> str:
-    """Without the salt, a record could ask for a secret by spelling its stand-in.
+    """Return the strategy's salt. Without one, a record could get a secret by spelling its name.
 
-    A dry run makes none, but needs the stored one to compare with what was sent.
+    A dry run creates no salt, but uses the stored one to compare with what was sent.
     """
     control = states.progress(strategy).control if dry else states.control(strategy, _salted)
     return control.salt or ""

@@ -54,7 +54,7 @@ def is_missing(delivery: Delivery, new_key: Json = None) -> bool:
         # A person may also ask for a document that was delivered before `find` was set.
         is_certain = job.resend_requested and delivery.input is None
         if is_certain or is_delivered_name(delivery, key):
-            return all(_lacks(found, job.receipt) for found in _ask(delivery, key, new_key))
+            return all(map(_shows_nothing_live, _ask(delivery, key, new_key)))
     return False
 
 
@@ -65,7 +65,7 @@ def is_delivered_name(delivery: Delivery, key: Json) -> bool:
 
 def shows_removed(delivery: Delivery, key: Json, found: Outcome) -> bool:
     """Whether this answer of `find` shows that an `on_delete` call took effect."""
-    return _lacks(found, delivery.job.receipt) and is_delivered_name(delivery, key)
+    return _shows_nothing_live(found) and is_delivered_name(delivery, key)
 
 
 def was_removed(delivery: Delivery) -> bool:
@@ -96,6 +96,5 @@ def _ask(delivery: Delivery, key: Json, new_key: Json) -> Iterator[Outcome]:
         yield delivery.find(new_key, write.sent.request)
 
 
-def _lacks(found: Outcome, receipt: str | None) -> bool:
-    is_listed = receipt in (found.receipt, *found.other_receipts)
-    return found.ok and (not is_listed or found.inactive is not None)
+def _shows_nothing_live(found: Outcome) -> bool:
+    return found.ok and (found.receipt is None or found.inactive is not None)

@@ -57,7 +57,7 @@ def test_a_sender_that_wakes_after_another_has_sent_sends_nothing(business):
     met = once(business, MARK, then(lambda: business.tick(200)))
     business.tick()
     assert met
-    business.recover()
+    business.assert_converges()
 
 
 def test_settle_counts_from_the_send_however_long_that_waited_for_its_turn(business):
@@ -71,7 +71,7 @@ def test_settle_counts_from_the_send_however_long_that_waited_for_its_turn(busin
     business.tick()
     business.tick(100)
     posts[0][0].land()
-    business.recover()
+    business.assert_converges()
 
 
 def test_a_sender_that_wakes_with_an_old_reply_leaves_the_job_alone(business):
@@ -84,7 +84,7 @@ def test_a_sender_that_wakes_with_an_old_reply_leaves_the_job_alone(business):
     met = once(business, ["shop POST"], then(others_go_on))
     business.tick()
     assert met
-    business.recover()
+    business.assert_converges()
 
 
 def test_a_stalled_hook_does_not_un_audit_what_another_run_has_finished(business):
@@ -99,7 +99,7 @@ def test_a_stalled_hook_does_not_un_audit_what_another_run_has_finished(business
     business.meddle = stall_at_the_status
     business.tick()
     assert business.meddle is not stall_at_the_status
-    business.recover()
+    business.assert_converges()
 
 
 def test_a_document_is_audited_again_though_its_edit_was_taken_back(business):
@@ -109,7 +109,7 @@ def test_a_document_is_audited_again_though_its_edit_was_taken_back(business):
     business.tick()
     assert met
     business.orders.edit(key, {"total": 1})
-    business.recover()
+    business.assert_converges()
 
 
 def test_a_job_in_doubt_learns_that_what_it_waits_for_has_arrived(business):
@@ -121,7 +121,7 @@ def test_a_job_in_doubt_learns_that_what_it_waits_for_has_arrived(business):
     assert business.jobs("orders")["SO-1"].pending_write
     business.customers.add({"name": "新丰商行"})
     business.tick()
-    business.recover()
+    business.assert_converges()
 
 
 def test_a_delivery_wakes_those_that_wait_on_it_though_its_run_then_fails(business):
@@ -129,7 +129,7 @@ def test_a_delivery_wakes_those_that_wait_on_it_though_its_run_then_fails(busine
     met = once(business, ["history#orders"], lambda _: None)
     business.tick()
     assert met
-    business.recover()
+    business.assert_converges()
 
 
 def test_a_receipt_given_by_a_person_wakes_those_that_wait_on_it(business):
@@ -173,4 +173,4 @@ def test_reconcile_repairs_what_a_reader_wrote_after_its_lease_had_expired(busin
     met = once(business, ["record#customers"], land_late)
     business.tick()
     assert met
-    business.recover(by_pull=False)
+    business.assert_converges(by_pull=False)

@@ -6,28 +6,16 @@ from syncline.base.errors import UsageError
 from syncline.stages.generate import requeue
 from tests.support import strategies
 from tests.support.operating import ask
-
-ON_DELETE = {"api": "DELETE /orders/{receipt}"}
+from tests.support.shop_orders import ON_DELETE, held, with_where
 
 
 @pytest.fixture
 def order(orders):
-    return orders.add({"no": "SO-1", "total": 1, "live": True})
+    return orders.add({"no": "SO-1", "total": 1})
 
 
 def job(world):
     return next(world.store.jobs("orders").walk())
-
-
-def held(world):
-    return [(document["no"], document["total"]) for document in world.shop.documents()]
-
-
-def with_where(world, **target):
-    """A record leaves the mirror, and returns, by its field `live`."""
-    settings = strategies.orders(**target)
-    settings["source"]["where"] = "{{ record.variables.live }}"
-    world.strategy("orders", settings)
 
 
 @pytest.mark.parametrize("how", [{"drop": True}, {"body": {"code": 7}}], ids=["lost", "refused"])
@@ -149,11 +137,11 @@ def test_a_document_stays_owned_while_its_new_number_is_refused(world, orders, o
 def test_a_record_that_returns_while_its_delete_is_in_doubt(world, orders, order, landed):
     with_where(world, on_delete=ON_DELETE)
     world.run("orders")
-    orders.edit(order, {"live": False})
+    orders.edit(order, {"gone": True})
     world.shop.fail("DELETE", drop=True, after=landed)
     world.shop.fail("GET", body={"code": 9})
     world.run("orders")
-    orders.edit(order, {"live": True, "total": 2})
+    orders.edit(order, {"gone": False, "total": 2})
     world.run("orders")
     world.tick(200)
     assert (job(world).state, held(world)) == ("done", [("SO-1", 2)])
@@ -162,7 +150,7 @@ def test_a_record_that_returns_while_its_delete_is_in_doubt(world, orders, order
 def test_a_delete_that_landed_late_is_not_made_again(world, orders, order):
     with_where(world, on_delete=ON_DELETE)
     world.run("orders")
-    orders.edit(order, {"live": False})
+    orders.edit(order, {"gone": True})
     world.shop.fail("DELETE", drop=True)
     world.run("orders")
     world.shop.delete("orders", "1001")
