@@ -103,7 +103,7 @@ def test_a_server_that_ignores_the_window_is_read_whole(world, rows):
     for _ in range(2):
         assert world.stage("pull", "goods").outcome == "done"
     assert_mirrored(world)
-    assert len(world.shop.calls) < 12
+    assert len(world.shop.calls) <= 12
 
 
 @pytest.mark.parametrize("paging", [BY_PAGE, NO_TOTAL, BY_CURSOR, "none"])

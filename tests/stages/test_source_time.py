@@ -107,6 +107,27 @@ def test_a_row_from_the_future_shows_that_the_clock_is_fast(world, loaded):
     assert missing(world) == []
 
 
+@pytest.mark.parametrize("stage", ["pull", "reconcile"])
+def test_rows_of_a_source_in_a_zone_further_east_do_not_wait_for_hours(world, stage):
+    world.shop.switches.zone = ZoneInfo("Asia/Shanghai")
+    mirror_shop(world, timezone="UTC")
+    add_rows(world, 1, ago=5 * 3600)
+    world.stage(stage, "goods")
+    pull_while_rows_are_added(world, 1)
+    assert missing(world) == []
+
+
+@pytest.mark.parametrize("stage", ["pull", "backfill"])
+@pytest.mark.parametrize("exclusive", [True, False])
+def test_a_row_stamped_exactly_at_start_arrives_and_no_earlier_one(world, stage, exclusive):
+    world.shop.switches.exclusive = exclusive
+    mirror_shop(world, start="2026-01-01")
+    world.shop.add("goods", {"modified": "2025-12-31 23:59:59"})
+    row = world.shop.add("goods", {"modified": "2026-01-01 00:00:00"})
+    assert world.stage(stage, "goods").outcome == "done"
+    assert list(world.mirror("goods")) == [row]
+
+
 @pytest.mark.parametrize("day", [(2026, 11, 1), (2027, 3, 14)], ids=["repeated", "skipped"])
 def test_nothing_is_missed_when_the_clocks_change(world, loaded, day):
     world.clock.advance(datetime(*day, 0, 30, tzinfo=NEW_YORK).timestamp() - world.clock.now())

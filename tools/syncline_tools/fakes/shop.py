@@ -30,6 +30,7 @@ class Switches:
     # How `from` and `to` are read: "s" or "ms", "text" (a date is its midnight), or "ignored".
     # By default they are compared with `modified` as text.
     window: str | None = None
+    exclusive: bool = False  # a row that is exactly on a bound is not listed
     zone: tzinfo = ZoneInfo("Asia/Shanghai")  # noqa: RUF009 (immutable)
     clock_offset: float = 0  # the shop's clock less the real one
     date_header: bool = False
@@ -163,7 +164,10 @@ class FakeShop(FakeServer):
             return False
         modified = self._time(row.get("modified", ""))
         low, high = (self._time(query[end]) if end in query else modified for end in ("from", "to"))
-        return bool(low <= modified <= high)
+        bounds = [self._time(query[end]) for end in ("from", "to") if end in query]
+        return bool(low <= modified <= high) and not (
+            self.switches.exclusive and modified in bounds
+        )
 
     def _time(self, value: Json) -> Json:
         """The value by which the window compares a time."""

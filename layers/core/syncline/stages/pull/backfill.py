@@ -44,6 +44,7 @@ def backfill(run: Run) -> str:
             )
         whole = start <= floor and run.options.end is None
         if whole:
+            reader.read_rows_at_start()
             state.loaded_at = state.loaded_at or int(run.clock.now())
     return (
         f"{_count_check(checkpoint)} The watermark was left alone. "

@@ -1,5 +1,6 @@
 """Pull: read from the watermark, less the lookback, up to now."""
 
+from syncline.base.errors import RejectedError
 from syncline.stages.pull.checkpoint import Checkpoint
 from syncline.stages.pull.reader import Reader
 from syncline.stages.pull.session import reading
@@ -14,13 +15,20 @@ def pull(run: Run) -> None:
         began = state.pulled_at = int(run.clock.now())
         if checkpoint := reader.checkpoints.resume():
             _read(reader, checkpoint.planner)
-        watermark = state.watermark
-        _read(reader, _plan(reader))
-        has_moved = source_clock.follow_date_header(run.source_connector.clock_offset)
-        if has_moved and run.strategy.source.has_window:
+        watermark, overlap, ahead = state.watermark, source_clock.overlap, source_clock.ahead
+        try:
+            _read(reader, _plan(reader))
+        except RejectedError:
+            state.early_by = 0  # The source may refuse a window that ends in its future.
+            raise
+        finally:
+            source_clock.follow_date_header(run.source_connector.clock_offset)
+        if source_clock.has_moved(overlap, ahead) and run.strategy.source.has_window:
             # The source took the window for another time, so read it again.
             state.watermark = watermark or state.watermark
             _read(reader, _plan(reader))
+        if state.loaded_at is None:
+            reader.read_rows_at_start()
         state.caught_up_at = began
         state.loaded_at = state.loaded_at or began
 

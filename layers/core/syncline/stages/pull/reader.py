@@ -15,8 +15,13 @@ from syncline.stages.pull.checkpoint import Checkpoint, Checkpoints
 from syncline.stages.pull.pages import Page, PageFetcher
 from syncline.stages.pull.result_cap import RowCounts
 from syncline.stages.pull.row_parser import Batch, RowParser
-from syncline.stages.pull.source_checks import RepeatedIds, first_page_problem, window_problem
-from syncline.stages.pull.source_clock import SourceClock
+from syncline.stages.pull.source_checks import (
+    RepeatedIds,
+    first_page_problem,
+    has_future_rows,
+    window_problem,
+)
+from syncline.stages.pull.source_clock import MOST_SKEW, SourceClock
 from syncline.stages.pull.window_planner import PageRequest, WindowPlanner
 from syncline.stages.pull.writer import Writer, Written
 from syncline.stages.run import Run, RunContext
@@ -142,13 +147,28 @@ class Reader:
         finally:
             pool.shutdown(cancel_futures=True)
             if self.stage == "reconcile":
-                self.source_clock.report_late_rows(int(context.clock.now()))
+                self.source_clock.report_late_rows(int(context.clock.now()), planner.step)
         if planner.left:
             raise DeadlineExceededError("The run met its deadline; the next one goes on from here.")
         self.state.result_cap = planner.counts.cap
         if planner.gaps:
             raise self._unproved(**planner.gaps[0])
         self.state.most_rows = max(planner.counts.earlier_most, planner.counts.most)
+
+    def read_rows_at_start(self) -> None:
+        """Reads the rows stamped exactly at `start`, which an exclusive bound does not show."""
+        start = self._strategy.start_at
+        if not (start and self._spec.has_window_end and start < self.context.clock.now()):
+            return
+
+        def is_in_range(record: Record) -> bool:
+            stamps = self.pages.source.facts(record.data).stamps
+            return next(iter(stamps.values()), 0) >= start
+
+        self.read(
+            self.plan(start - 1, start + 1),
+            store=lambda records: self.writer.store(list(filter(is_in_range, records))),
+        )
 
     def walk_mirror(self, checkpoint: Checkpoint) -> Iterator[RecordMeta]:
         """Yields every live record, from the checkpoint's cursor on."""
@@ -160,7 +180,7 @@ class Reader:
             self.context.deadline.check()
 
     def _test_settings(self, request: PageRequest, page: Page) -> None:
-        """Tests the paging and the window's unit, once, at the first page of a full read."""
+        """Tests the paging, the window's unit and the clock, at the first page of a full read."""
         is_due, self._tests_settings = self._tests_settings, False
         if not is_due or request.page.index or not page.summary.info.unknown_api:
             return
@@ -171,6 +191,9 @@ class Reader:
             problem = window_problem(*first, has_end=self._spec.has_window_end)
         if problem:
             raise self._unproved(request.scan.start, request.scan.end, problem)
+        can_look_ahead = self._spec.has_window_end and not self.pages.source.longest_window
+        if can_look_ahead and has_future_rows(self.pages, int(self.context.clock.now())):
+            self.state.early_by = MOST_SKEW
 
     def _check_ids(
         self,

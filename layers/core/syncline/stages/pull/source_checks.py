@@ -8,9 +8,11 @@ from syncline.base.times import read_time
 from syncline.domain.reading import PageRef
 from syncline.domain.records import RecordMeta
 from syncline.stages.pull.pages import PageFetcher, is_refusal
+from syncline.stages.pull.source_clock import MOST_SKEW
 from syncline.stages.pull.window_scan import PageSummary
 
 _DAY = 86400
+_BUSY_SECONDS = 60  # Rows are written while the call waits for its turn.
 _EARLIEST = 10**9  # 2001. A time near 0 is the same in any unit.
 
 
@@ -60,6 +62,13 @@ def window_problem(
             f"asked with no window. Check the unit and format of the times, now {window.unit}"
         )
     return None
+
+
+def has_future_rows(pages: PageFetcher, now: int) -> bool:
+    """Whether the source stamps rows with a time that has not come, which no pull would ask for."""
+    future = _peek(pages, pages.window.params(now, now + MOST_SKEW))
+    stamps = [max(row.values(), default=0) for row in (future.stamps if future else ())]
+    return any(now + _BUSY_SECONDS < at < now + MOST_SKEW for at in stamps)
 
 
 class RepeatedIds:

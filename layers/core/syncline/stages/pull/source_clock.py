@@ -12,16 +12,18 @@ from syncline.config.strategies import Strategy
 from syncline.domain.progress import ReadState
 from syncline.domain.reading import RowMetadata
 
-_MOST = 26 * 3600  # between any two time zones
+_DAY = 86400
+MOST_SKEW = 26 * 3600  # between any two time zones
 _NOISE = 5
-_REMEMBERED = 3 * 86400  # after the last late row; longer than a weekend
-_MARGIN = 900
+_REMEMBERED = 3 * _DAY  # after the last late row; longer than a weekend
 
 
 class SourceClock:
     def __init__(self, state: ReadState, strategy: Strategy, longest_window: int | None) -> None:
         self._state, self._strategy = state, strategy
-        self._most = min(_MOST, (longest_window or 2 * _MOST) // 2)  # An idle pull is one call.
+        self._most = min(
+            MOST_SKEW, (longest_window or 2 * MOST_SKEW) // 2
+        )  # An idle pull is one call.
         # At least a second, or a source that excludes both bounds would never show that second.
         self._lookback = max(strategy.source.lookback, 1)
         self._late_before, self._passed = state.late_by, self.window_start()
@@ -56,11 +58,12 @@ class SourceClock:
             state.late_by = self._late_before = 0
             self._passed = self.window_start()
 
-    def follow_date_header(self, offset: float | None) -> bool:
-        """Notes the source's clock. Returns whether the pull that just ran may have missed rows."""
-        overlap, ahead = self.overlap, self.ahead
+    def follow_date_header(self, offset: float | None) -> None:
         if offset is not None:
-            self._state.clock_offset = int(offset) if _NOISE < abs(offset) <= _MOST else 0
+            self._state.clock_offset = int(offset) if _NOISE < abs(offset) <= MOST_SKEW else 0
+
+    def has_moved(self, overlap: int, ahead: int) -> bool:
+        """Whether a pull that was planned with these values may have missed rows."""
         return max(self.overlap - overlap, self.ahead - ahead) > max(self._lookback // 2, _NOISE)
 
     def see_changes(self, changes: Iterable[tuple[RowMetadata, bool]], now: int) -> None:
@@ -72,22 +75,23 @@ class SourceClock:
             # An edit counts only if it moved the time that the window filters on.
             if stamp is None or not (is_new or stamp == max(row.stamps.values())):
                 continue
-            if now + self.ahead + _NOISE < stamp < now + _MOST:
-                state.early_by = stamp - now + _MARGIN
+            if now + self.ahead + _NOISE < stamp < now + MOST_SKEW:
+                state.early_by = stamp - now
             elif floor <= stamp < (state.watermark or 0) - self._lookback:
                 state.late_at = now
                 is_date = datetime.fromtimestamp(stamp, self._strategy.zone).time() == time()
-                if stamp < self._passed and not is_date:
+                if stamp + _DAY * is_date < self._passed:
                     self._late_rows.append(stamp)
 
-    def report_late_rows(self, now: int) -> None:
+    def report_late_rows(self, now: int, step: int) -> None:
         """Raises a concern for the rows that the pulls had passed, and widens the next pulls."""
         if not self._late_rows:
             return
         newest, strategy = max(self._late_rows), self._strategy
-        # The source's clock is at most as slow as the newest of these rows is old.
+        # The source's clock is at most as slow as the newest of these rows is old. A window that is
+        # written in dates or hours must begin a whole step earlier.
         adapts = now - newest <= self._most
-        self._state.late_by = max(self._late_before, now - newest if adapts else 0)
+        self._state.late_by = max(self._late_before, max(now - newest, step) if adapts else 0)
         self._state.late = (
             f"The reconcile found {len(self._late_rows)} row(s) that the pulls missed. The newest "
             f"has the time {format_time(newest, strategy.zone)}, and appeared more than `lookback` "
