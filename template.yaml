@@ -263,6 +263,7 @@ Resources:
                   - dynamodb:PutItem
                   - dynamodb:Query
                 Resource: [!GetAtt MirrorTable.Arn, !GetAtt StateTable.Arn]
+              - {Effect: Allow, Action: dynamodb:Scan, Resource: !GetAtt StateTable.Arn}
               - Effect: Allow
                 Action: dynamodb:PutItem
                 Resource: !GetAtt JobsTable.Arn
@@ -345,6 +346,7 @@ Resources:
                   - dynamodb:PutItem
                   - dynamodb:Query
                 Resource: [!GetAtt MirrorTable.Arn, !GetAtt StateTable.Arn]
+              - {Effect: Allow, Action: dynamodb:Scan, Resource: !GetAtt StateTable.Arn}
               - Effect: Allow
                 Action: dynamodb:PutItem
                 Resource: !GetAtt JobsTable.Arn
@@ -421,6 +423,7 @@ Resources:
               - Effect: Allow
                 Action: [dynamodb:BatchGetItem, dynamodb:GetItem, dynamodb:PutItem, dynamodb:Query]
                 Resource: [!GetAtt MirrorTable.Arn, !GetAtt StateTable.Arn, !GetAtt JobsTable.Arn]
+              - {Effect: Allow, Action: dynamodb:Scan, Resource: !GetAtt StateTable.Arn}
               - Effect: Allow
                 Action: dynamodb:BatchWriteItem
                 Resource: !GetAtt JobsTable.Arn
@@ -499,6 +502,7 @@ Resources:
               - Effect: Allow
                 Action: [dynamodb:BatchGetItem, dynamodb:GetItem, dynamodb:PutItem, dynamodb:Query]
                 Resource: [!GetAtt MirrorTable.Arn, !GetAtt StateTable.Arn, !GetAtt JobsTable.Arn]
+              - {Effect: Allow, Action: dynamodb:Scan, Resource: !GetAtt StateTable.Arn}
               - Effect: Allow
                 Action: [dynamodb:BatchWriteItem, dynamodb:DeleteItem]
                 Resource: !GetAtt JobsTable.Arn
@@ -577,6 +581,7 @@ Resources:
                   - dynamodb:PutItem
                   - dynamodb:Query
                 Resource: [!GetAtt MirrorTable.Arn, !GetAtt StateTable.Arn, !GetAtt JobsTable.Arn]
+              - {Effect: Allow, Action: dynamodb:Scan, Resource: !GetAtt StateTable.Arn}
               - Effect: Allow
                 Action: dynamodb:DeleteItem
                 Resource: !GetAtt JobsTable.Arn

@@ -1,7 +1,7 @@
 openapi: 3.1.0
 info:
   title: syncline read API
-  version: 0.1.0
+  version: 0.2.0
   description: >-
     The mirror's records and its change feed, read-only. Numbers in `data` keep every digit,
     so parse them as decimals.

@@ -23,7 +23,8 @@ def test_every_command_reads_well_and_gives_only_objects_as_json(world, syncline
     world.strategy("orders", orders())
     (job,) = add_orders(world, 1)
     special = {"trace": "SO-0", "skip": f"orders {job}", "check": "", "files": ""}
-    lines = [f"{name} {special.get(name, 'orders')}" for name in COMMANDS if name != "resolve"]
+    names = [name for name in COMMANDS if name not in ("resolve", "rename")]
+    lines = [f"{name} {special.get(name, 'orders')}" for name in names]
     for line in [*lines, f"preview orders {job}", "status"]:
         for_people, for_programs = syncline(f"--local {line}"), syncline(f"--local --json {line}")
         assert (for_people.status, for_programs.status, for_people.err) == (0, 0, ""), line

@@ -196,3 +196,18 @@ def test_the_first_starter_project_passes_check(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("SYNCLINE_STACK", raising=False)
     assert run(["check"], ManualClock()) == 0, capsys.readouterr()
+
+
+# The send of 拾光 was in flight. Its record is found under the id that the old name gave it.
+@pytest.mark.parametrize(
+    ("old", "pending"), [("notices", []), ("contacts", ["qiqiao POST phones"])]
+)
+def test_a_renamed_strategy_stops_and_then_keeps_its_jobs(world, old, pending):
+    del world.runtime  # The files change here.
+    jobs = job_states(world, old)
+    (world.config / f"strategies/{old}.yaml").rename(world.config / "strategies/new.yaml")
+    assert f"`syncline rename {old} new`" in ask(world, "run", "new").message
+    assert ask(world, "rename", "new", old=old).exit_status == 0
+    assert job_states(world, "new") == jobs
+    assert "has stopped" not in ask(world, "run", "new").message
+    assert writes(world) == pending

@@ -28,8 +28,8 @@ def test_every_sample_event_works(deployed):
     deployed.systems.add_order(deployed.customers[0])
     deployed.systems.add_order(deployed.customers[1])
     assert deployed.ops("run", "orders")["exit_status"] == 0
-    about_one_job = {"tick", "ops-resolve", "ops-resolve-not-sent", "ops-skip"}
-    for name in [name for name in SAMPLES if name not in about_one_job]:
+    need_set_up = {"tick", "ops-rename", "ops-resolve", "ops-resolve-not-sent", "ops-skip"}
+    for name in [name for name in SAMPLES if name not in need_set_up]:
         deployed.clock.advance(1)
         reply = stack.invoke(name.partition("-")[0], sample(name))
         assert reply.get("exit_status", 0) == 0, (name, reply)
@@ -55,6 +55,16 @@ def test_the_sample_events_for_one_job_settle_it(deployed, name, state):
     assert deployed.ops("jobs", "orders")["rows"][0]["state"] == "unknown"
     assert deployed.stack.invoke("ops", event)["exit_status"] == 0
     assert deployed.ops("jobs", "orders")["rows"][0]["state"] == state
+
+
+def test_the_sample_event_for_a_rename_moves_the_records(deployed):
+    deployed.ops("pull", "customers")
+    files = deployed.root / "layers/config/strategies"
+    (files / "orders.yaml").unlink()
+    (files / "customers.yaml").rename(files / "shops.yaml")
+    deployed.stack.reload()
+    assert deployed.stack.invoke("ops", sample("ops-rename"))["exit_status"] == 0
+    assert len(deployed.ops("export", "shops")["rows"]) == 3
 
 
 def test_no_digit_is_lost_in_a_reply(deployed):

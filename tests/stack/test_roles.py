@@ -101,11 +101,17 @@ def operators(deployed):
         "resolve": {"id": order, "not_sent": True},
         "skip": {"ids": [order]},
         "rebind": {"fresh": True},
+        "rename": {"old": "outbound", "strategy": "renamed"},
     }
     for command in COMMANDS:
         event = {"command": command, "strategy": "orders"} | arguments.get(command, {})
         if command == "rebind":
             deployed.edit("orders", "env.ORDER_FORM_ID", "env.ORDER_LINE_FORM_ID")
+        if command == "rename":
+            files = deployed.root / "layers/config/strategies"
+            (files / "outbound.yaml").rename(files / "renamed.yaml")
+            deployed.stack.reload()
+            assert deployed.stack.invoke("reconcile", {"strategy": "renamed"})["outcome"] == "held"
         deployed.clock.advance(1)
         deployed.stack.invoke("ops", {key: value for key, value in event.items() if value})
 

@@ -305,7 +305,7 @@ class Unlock(StrategyCommand[rows.UnlockRow]):
 
 @dataclass
 class Rebind(StrategyCommand[rows.MessageRow]):
-    """Accept a changed source or target."""
+    """Accept a changed source or target, or a strategy that looks like a copy."""
 
     fresh: Annotated[bool, Help("drop what was stored for the old one")] = False
 
@@ -315,10 +315,23 @@ class Rebind(StrategyCommand[rows.MessageRow]):
         return rebind(call, fresh=self.fresh)
 
 
+@dataclass
+class Rename(Command[rows.MessageRow]):
+    """Move a strategy's records and jobs to its new name, after its file was renamed."""
+
+    old: Annotated[str, Help("its earlier name", "OLD", positional=True)]
+    strategy: Annotated[str, Help("the name of its file now", "NEW", positional=True)]
+
+    def handle(self, call: "Call") -> Result[rows.MessageRow]:
+        from syncline.commands.control import rename
+
+        return rename(call, self.old)
+
+
 # In the order that `syncline --help` lists them.
 _ALL: list[type[Command[Any]]] = [
     *(Check, Status, Files, Pull, Reconcile, Generate, Deliver, Run, Backfill, Watermark),
     *(Export, Changes, Fields, Runs, Jobs, Retry, Resolve, Resend, Skip),
-    *(Preview, Trace, Probe, Pause, Resume, Unlock, Rebind),
+    *(Preview, Trace, Probe, Pause, Resume, Unlock, Rebind, Rename),
 ]
 COMMANDS = {command.command_name(): command for command in _ALL}

@@ -2,6 +2,7 @@
 
 from typing import cast
 
+from syncline.base.clock import Deadline
 from syncline.base.errors import DeadlineExceededError, UsageError
 from syncline.base.times import format_time
 from syncline.commands.call import Call
@@ -10,9 +11,12 @@ from syncline.commands.result import Result
 from syncline.commands.rows import MessageRow, PauseRow, RunRow, UnlockRow, WatermarkRow
 from syncline.domain.progress import Control
 from syncline.stages import rebind as rebinding
+from syncline.stages import rename as renaming
 from syncline.stages.pull.pull import set_watermark
+from syncline.store.leases import TERM, LeaseBusyError
 
 _MAX_RUNS = 500
+_BUSY_WAIT = 5
 
 
 def watermark(call: Call, time: str | None) -> Result[WatermarkRow]:
@@ -83,6 +87,21 @@ def rebind(call: Call, *, fresh: bool) -> Result[MessageRow]:
     except DeadlineExceededError:
         return Result(continuation=call.continuation(None))
     return Result([{"strategy": call.run.name, "message": done}], done)
+
+
+def rename(call: Call, old: str) -> Result[MessageRow]:
+    runtime, name, waited = call.runtime, call.strategy.name, call.position or 0
+    try:
+        renaming.rename(runtime.store, old, call.strategy, Deadline(runtime.clock, call.reply_by))
+    except DeadlineExceededError:
+        return Result(continuation=call.continuation(0))
+    except LeaseBusyError:
+        if waited > TERM:  # By now, the lease of a dead run would have expired.
+            raise
+        runtime.clock.sleep(_BUSY_WAIT)
+        return Result(continuation=call.continuation(waited + _BUSY_WAIT))
+    message = f"{name} now has the records, jobs and history of {old}."
+    return Result([{"strategy": name, "message": message}], message)
 
 
 def runs(call: Call, limit: int) -> Result[RunRow]:

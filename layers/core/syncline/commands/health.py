@@ -1,4 +1,4 @@
-"""What needs a person. `status` shows it, and the alarms count it."""
+"""Finds concerns: problems that need a person. `status` shows them, and the alarms count them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,18 +7,20 @@ from syncline.base.redaction import redact
 from syncline.commands.lag import reasons_behind
 from syncline.commands.snapshot import StrategySnapshot
 from syncline.jobs.model import State
+from syncline.stages.binding import unfinished_command
+from syncline.stages.duplicates import duplicate_advice
 from syncline.stages.run import Runtime
 
-# The most pressing first.
+# The most urgent first.
 KINDS = ("held", "unknown", "failed", "unproved", "behind", "orphaned", "blocked")
 LONG_BLOCKED = 3600
 _DUPLICATES_NAMED = 10
 
 _STUCK = {
     State.UNKNOWN: "may or may not be in the target. Look there, then `resolve` each.",
-    State.FAILED: "have failed. Mend the cause, then `retry` them.",
+    State.FAILED: "have failed. Fix the cause, then `retry` them.",
     State.ORPHANED: "were delivered, and no longer match a record. `skip` or `resend` each.",
-    State.BLOCKED: "have been blocked for over an hour. Supply what they wait on.",
+    State.BLOCKED: "have been blocked for over an hour. Supply what they are waiting for.",
 }
 
 
@@ -35,26 +37,33 @@ def concerns(runtime: Runtime) -> list[Concern]:
     for name, strategy in runtime.project.strategies.items():
         try:
             found += concerns_of(StrategySnapshot(runtime, strategy))
-        except Exception as error:  # One strategy's fault must not hide the others'.
+        except Exception as error:  # An error in one strategy must not hide the others.
             found.append(_concern(name, "behind", f"It cannot be read: {error}", f"status {name}"))
     return found
 
 
-def concerns_of(survey: StrategySnapshot) -> list[Concern]:
-    behind = (("behind", why, command) for why, command in reasons_behind(survey))
+def concerns_of(snapshot: StrategySnapshot) -> list[Concern]:
+    behind = (("behind", why, command) for why, command in reasons_behind(snapshot))
     found = [
-        _concern(survey.name, *one)
-        for one in (*_stops(survey), *_duplicates(survey), *_stuck(survey), *behind)
+        _concern(snapshot.name, *one)
+        for one in (*_stops(snapshot), *_duplicates(snapshot), *_stuck(snapshot), *behind)
     ]
     return sorted(found, key=lambda concern: KINDS.index(concern.kind))
 
 
-def _stops(survey: StrategySnapshot) -> Iterator[tuple[str, str, str]]:
-    name, progress = survey.name, survey.progress
+def _stops(snapshot: StrategySnapshot) -> Iterator[tuple[str, str, str]]:
+    name, progress = snapshot.name, snapshot.progress
     if progress.control.halted:
         yield "held", f"It has paused itself: {progress.control.paused}", f"resume {name}"
-    if progress.read.dropping or progress.generate.dropping:
-        yield "held", "It is half way through a fresh start.", f"rebind {name} --fresh"
+    if command := unfinished_command(name, progress):
+        yield (
+            "held",
+            "A command was interrupted, and it cannot run until that is finished.",
+            command,
+        )
+    elif original := progress.control.duplicate_of:
+        advice = duplicate_advice(name, original, snapshot.runtime.project.strategies)
+        yield "held", advice, f"rename {original} {name}"
     if progress.read.held:
         yield "held", progress.read.held, f"reconcile {name} --force"
     if progress.deliver.held:
@@ -65,20 +74,20 @@ def _stops(survey: StrategySnapshot) -> Iterator[tuple[str, str, str]]:
         yield "behind", progress.read.late, f"probe {name}"
 
 
-def _duplicates(survey: StrategySnapshot) -> Iterator[tuple[str, str, str]]:
-    ids = sorted(slot.id for slot in survey.open_jobs if slot.has_duplicate)[:_DUPLICATES_NAMED]
-    for stored in survey.runtime.store.jobs(survey.name).get_many(ids).values():
-        yield "failed", str(stored.job.duplicate), f"retry {survey.name} {stored.job.id}"
+def _duplicates(snapshot: StrategySnapshot) -> Iterator[tuple[str, str, str]]:
+    ids = sorted(slot.id for slot in snapshot.open_jobs if slot.has_duplicate)[:_DUPLICATES_NAMED]
+    for stored in snapshot.runtime.store.jobs(snapshot.name).get_many(ids).values():
+        yield "failed", str(stored.job.duplicate), f"retry {snapshot.name} {stored.job.id}"
 
 
-def _stuck(survey: StrategySnapshot) -> Iterator[tuple[str, str, str]]:
+def _stuck(snapshot: StrategySnapshot) -> Iterator[tuple[str, str, str]]:
     for state, what in _STUCK.items():
-        by = survey.now - LONG_BLOCKED if state is State.BLOCKED else float("inf")
-        if count := sum(slot.state is state and slot.since < by for slot in survey.open_jobs):
-            yield state.value, f"{count} job(s) {what}", f"jobs {survey.name} --state {state}"
-    if count := survey.tasks["failed"]:
-        why = f"{count} hook task(s) have failed; `runs` has the error. Mend the hook."
-        yield "failed", why, f"retry {survey.name}"
+        by = snapshot.now - LONG_BLOCKED if state is State.BLOCKED else float("inf")
+        if count := sum(slot.state is state and slot.since < by for slot in snapshot.open_jobs):
+            yield state.value, f"{count} job(s) {what}", f"jobs {snapshot.name} --state {state}"
+    if count := snapshot.tasks["failed"]:
+        why = f"{count} hook task(s) have failed; `runs` has the error. Fix the hook."
+        yield "failed", why, f"retry {snapshot.name}"
 
 
 def _concern(strategy: str, kind: str, why: str, command: str) -> Concern:

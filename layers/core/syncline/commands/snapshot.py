@@ -1,15 +1,17 @@
 """The stored state of one strategy, for `status` and the health check. Parts are read lazily."""
 
 from contextlib import closing, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
+from syncline.base.clock import Deadline
 from syncline.base.errors import SynclineError
 from syncline.base.exactjson import JsonObject
+from syncline.base.logs import Log
 from syncline.base.redaction import MASK
 from syncline.config.strategies import Strategy
 from syncline.domain.progress import Progress
-from syncline.stages.run import Run, Runtime
+from syncline.stages.run import Connectors, Runtime
 from syncline.store.queue import Slot
 
 _RUNS_READ = 400
@@ -49,15 +51,17 @@ class StrategySnapshot:
 
     @cached_property
     def changed_binding(self) -> str | None:
-        """Why it has stopped, if a change of system is the reason and that can be told."""
-        # Making a connector needs its secrets, but they are seldom part of what it is bound to.
-        secrets = dict.fromkeys(self.runtime.project.secret_names(), _UNSET)
+        """How the source or target has changed, if it has. It needs no secret."""
+        runtime = self.runtime
+        # A connector cannot be opened without its secrets, but they seldom identify its system.
+        secrets = dict.fromkeys(runtime.project.secret_names(), _UNSET)
         with suppress(SynclineError):
-            secrets = {name: self.runtime.secrets.get(name) or _UNSET for name in secrets}
-        run = Run(replace(self.runtime, secrets=secrets), self.strategy, "status")
+            secrets = {name: runtime.secrets.get(name) or _UNSET for name in secrets}
+        # The deadline has passed, so no call can be made with a placeholder.
+        connectors = Connectors(runtime, self.strategy, secrets, Deadline(runtime.clock, 0), Log())
         changes: list[str] = []
-        with closing(run), suppress(SynclineError):
-            changes += run.bindings.changes(self.progress).values()
+        with closing(connectors), suppress(SynclineError):
+            changes += connectors.bindings.changes(self.progress).values()
         if _UNSET in secrets.values():
             changes = [change for change in changes if MASK not in change]
         return f"It has stopped, because {'; '.join(changes)}." if changes else None

@@ -99,6 +99,9 @@ class Control:
     rounds: int = 0  # rises whenever a person gives a receipt
     receipts: int = 0  # the last entry of the receipt feed
     salt: str | None = None  # makes the placeholders for secrets in stored requests unguessable
+    duplicate_of: str | None = None  # the strategy that it seems to be renamed or copied from
+    renaming: list[str] | None = None  # the old and the new name, until `rename` has finished
+    id_seed: str | None = None  # replaces its name in the ids that it chooses in a target
 
 
 @dataclass(frozen=True)

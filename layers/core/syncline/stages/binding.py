@@ -6,7 +6,7 @@ Without this, a receipt from a test system could update someone else's document 
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from syncline.base.exactjson import JsonObject, digest, dumps
+from syncline.base.exactjson import JsonObject, digest, dumps, loads
 from syncline.base.redaction import redact
 from syncline.config.strategies import SourceSpec, Strategy
 from syncline.connectors.base import Source, Target
@@ -27,11 +27,29 @@ def feed_binding(strategy: Strategy, feeder: ReadState) -> JsonObject:
     """The mirror and the `gather` key, which together decide the ids of jobs."""
     gather = strategy.source.gather
     identity = {"mirror": strategy.mirror, "generation": feeder.generation}
-    return _binding(identity | {"gather": gather and list(gather.by)})
+    return _feed_binding(identity | {"gather": gather and list(gather.by)})
+
+
+def feed_identity(binding: JsonObject) -> JsonObject:
+    """What a feed binding was made from. Release 0.1.0 stored it only as JSON text."""
+    identity: JsonObject = binding.get("identity") or loads(binding["shown"])
+    return identity
+
+
+def renamed_feed(binding: JsonObject, mirror: str) -> JsonObject:
+    return _feed_binding(feed_identity(binding) | {"mirror": mirror})
 
 
 def target_binding(target: Target) -> JsonObject:
     return _binding(target.identity)
+
+
+def unfinished_command(name: str, progress: Progress) -> str | None:
+    """The `rename` or `rebind --fresh` that was interrupted, if any."""
+    if progress.control.renaming:
+        return " ".join(["rename", *progress.control.renaming])
+    is_dropping = progress.read.dropping or progress.generate.dropping
+    return f"rebind {name} --fresh" if is_dropping else None
 
 
 @dataclass(frozen=True)
@@ -73,8 +91,8 @@ class Bindings:
     def stop_reason(self, progress: Progress) -> str | None:
         """Say why the strategy must not run, and what to do. None if it may run."""
         name = self.strategy.name
-        if progress.read.dropping or progress.generate.dropping:
-            return f"A fresh start of {name} is not finished. Run `syncline rebind {name} --fresh`."
+        if command := unfinished_command(name, progress):
+            return f"{name} has stopped, because `syncline {command}` did not finish. Run it again."
         if changes := self.changes(progress):
             return (
                 f"{name} has stopped, because {'; '.join(changes.values())}. If that is the same "
@@ -82,6 +100,10 @@ class Bindings:
                 f"`syncline rebind {name} --fresh` drops what was stored for the old one."
             )
         return None
+
+
+def _feed_binding(identity: JsonObject) -> JsonObject:
+    return _binding(identity) | {"identity": identity}
 
 
 def _binding(identity: JsonObject) -> JsonObject:

@@ -11,7 +11,7 @@ class DocumentKeys:
         self.seals = run.seals(dry=dry)
         self.renderer = run.renderer.bind(secret=self.seals)
         # Keys are stored, so they come from a target that has never seen a real secret.
-        self._target = run.target_connector.target(run.name, spec, self.renderer)
+        self._target = run.target_connector.target(run.id_seed, spec, self.renderer)
         self.find_config_hash = digest(spec.find_fingerprint())
         hooks = run.runtime.hooks.digest(run.strategy.hooks.get("BeforeTargetInvoke", []))
         self.send_config_hash = digest([hooks, spec.send_fingerprint()])

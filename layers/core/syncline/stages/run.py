@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import ParamSpec, TypeVar
 
-from syncline.base.clock import Clock
+from syncline.base.clock import Clock, Deadline
 from syncline.base.errors import RejectedError, SynclineError, UsageError
 from syncline.base.exactjson import Json, JsonObject
 from syncline.base.logs import Log
@@ -23,6 +23,7 @@ from syncline.domain.progress import Progress
 from syncline.hooks import Hook
 from syncline.hooks.library import HookLibrary
 from syncline.stages.binding import Bindings, id_path
+from syncline.stages.duplicates import check_duplicate
 from syncline.stages.hook_adapter import HookFactory
 from syncline.stages.lease_guard import LeaseGuard
 from syncline.stages.secret_placeholders import SecretPlaceholders, salt_of
@@ -35,7 +36,7 @@ T = TypeVar("T")
 
 
 class HeldError(SynclineError):
-    """A guard stopped the run, for a person to look."""
+    """A guard stopped the run, and a person must decide how it continues."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class Options:
     force: bool = False
     start: int | None = None  # of a backfill
     end: int | None = None
-    # When a person asked. What they saved in that very second is read too.
+    # When a person gave the command. A record that they saved in the same second is read too.
     asked_at: float | None = None
     on_progress: Callable[[int, int | None], None] | None = None  # done so far, of how many
 
@@ -92,36 +93,26 @@ class RunContext:
     report: RunReport
 
 
-@dataclass
-class Run:
-    """Opens the store, connectors and hooks of one run. Only entry points take one."""
+class Connectors:
+    """Opens the source and the target of one strategy, each on first use. Nothing is called."""
 
-    runtime: Runtime
-    strategy: Strategy
-    stage: str
-    options: Options = field(default_factory=Options)
-
-    def __post_init__(self) -> None:
-        self.id = uuid.uuid4().hex[:12]
-        self.name = self.strategy.name
-        self.store, self.clock = self.runtime.store, self.runtime.clock
-        self.deadline = LeaseGuard(self.clock, self.options.deadline)
-        self.log = Log(strategy=self.name, stage=self.stage, run=self.id)
-        self.report = RunReport()
-        self.context = RunContext(
-            self.strategy, self.options, self.clock, self.deadline, self.log, self.report
-        )
+    def __init__(
+        self,
+        runtime: Runtime,
+        strategy: Strategy,
+        secrets: Mapping[str, str],
+        deadline: Deadline,
+        log: Log,
+    ) -> None:
+        self.runtime, self.strategy, self.name = runtime, strategy, strategy.name
+        self._secrets = secrets
+        self._context = ConnectorContext(deadline, runtime.store.connections, log)
         self._connectors: dict[str, Connector] = {}
-        self._seals: dict[bool, SecretPlaceholders] = {}
 
     @cached_property
     def renderer(self) -> Renderer:
-        variables = {"env": self.runtime.project.env, "secret": self.runtime.secrets}
+        variables = {"env": self.runtime.project.env, "secret": self._secrets}
         return Renderer(self.strategy.zone, variables, self.runtime.project.field_aliases)
-
-    @cached_property
-    def mirror(self) -> Mirror:
-        return self.store.mirror(self.strategy.mirror)
 
     @cached_property
     def source_connector(self) -> Connector:
@@ -156,8 +147,55 @@ class Run:
         return self._connector(self.target_spec.connection)
 
     @cached_property
+    def bindings(self) -> Bindings:
+        def open_target() -> Target:
+            return self.target_connector.target(self.name, self.target_spec, self.renderer)
+
+        states = self.runtime.store.states
+        return Bindings(self.strategy, self.feeder, states, lambda: self.source, open_target)
+
+    def close(self) -> None:
+        for connector in self._connectors.values():
+            connector.close()
+
+    def _connector(self, name: str) -> Connector:
+        if name not in self._connectors:
+            spec = self.runtime.project.connection(name, self._secrets)
+            self._connectors[name] = ConnectorRegistry(self.runtime.hooks).connect(
+                name, spec, self._context
+            )
+        return self._connectors[name]
+
+
+class Run(Connectors):
+    """Adds the store, hooks and report of one run. Only entry points take one."""
+
+    def __init__(
+        self, runtime: Runtime, strategy: Strategy, stage: str, options: Options | None = None
+    ) -> None:
+        self.id, self.stage, self.options = uuid.uuid4().hex[:12], stage, options or Options()
+        self.store, self.clock = runtime.store, runtime.clock
+        self.deadline = LeaseGuard(self.clock, self.options.deadline)
+        self.log = Log(strategy=strategy.name, stage=stage, run=self.id)
+        self.report = RunReport()
+        self.context = RunContext(
+            strategy, self.options, self.clock, self.deadline, self.log, self.report
+        )
+        self._seals: dict[bool, SecretPlaceholders] = {}
+        super().__init__(runtime, strategy, runtime.secrets, self.deadline, self.log)
+
+    @cached_property
+    def mirror(self) -> Mirror:
+        return self.store.mirror(self.strategy.mirror)
+
+    @cached_property
+    def id_seed(self) -> str:
+        """The name from which a target derives document ids. It survives `rename`."""
+        return self.store.states.progress(self.name).control.id_seed or self.name
+
+    @cached_property
     def target(self) -> Target:
-        return self.target_connector.target(self.name, self.target_spec, self.renderer)
+        return self.target_connector.target(self.id_seed, self.target_spec, self.renderer)
 
     def seals(self, *, dry: bool) -> SecretPlaceholders:
         if dry not in self._seals:
@@ -190,32 +228,25 @@ class Run:
     def hooks(self, point: str) -> list[type[Hook]]:
         return self.hook_factory.at(point)
 
-    @cached_property
-    def bindings(self) -> Bindings:
-        states = self.store.states
-        return Bindings(
-            self.strategy, self.feeder, states, lambda: self.source, lambda: self.target
-        )
-
     def check_bindings(self, progress: Progress) -> None:
-        """Raises `HeldError` if what the strategy stored belongs to another system."""
-        if reason := self.bindings.stop_reason(progress):
-            raise HeldError(reason)
+        """Raises `HeldError` if its source or target has changed, or if it is a duplicate."""
         if self.strategy.source.mirror:
-            with closing(Run(self.runtime, self.feeder, self.stage)) as feeding:
+            with closing(Run(self.runtime, self.feeder, "pull")) as feeding:
                 feeding.check_bindings(self.store.states.progress(feeding.name))
+        strategies, delivers = self.runtime.project.strategies, self.stage == "deliver"
+        reason = self.bindings.stop_reason(progress) or check_duplicate(
+            strategies, self.bindings, progress, self.store, delivers=delivers
+        )
+        if reason:
+            raise HeldError(reason)
 
     def executor(self, workers: int) -> Executor:
-        return ThreadPoolExecutor(workers) if self.runtime.parallel else _Inline()
+        return ThreadPoolExecutor(workers) if self.runtime.parallel else _InlineExecutor()
 
     def advance(self, done: int, total: int | None) -> None:
         self.report.steps_done = done
         if self.options.on_progress:
             self.options.on_progress(done, total)
-
-    def close(self) -> None:
-        for connector in self._connectors.values():
-            connector.close()
 
     def _invoke_source(self, api: str, params: Json, dry: bool) -> Json:
         _refuse_dry_write(self.source_connector, api, dry)
@@ -226,20 +257,15 @@ class Run:
         # What a hook copies from `request` may hold the placeholder of a secret.
         return self.target.invoke(api, self.seals(dry=dry).resolve(params))
 
-    def _connector(self, name: str) -> Connector:
-        if name not in self._connectors:
-            spec = self.runtime.project.connection(name, self.runtime.secrets)
-            link = ConnectorContext(self.deadline, self.store.connections, self.log)
-            self._connectors[name] = ConnectorRegistry(self.runtime.hooks).connect(name, spec, link)
-        return self._connectors[name]
-
 
 def _refuse_dry_write(connector: Connector, api: str, dry: bool) -> None:
     if dry and not connector.only_reads(api):
         raise RejectedError(f"A preview sends nothing, and `{api}` might write.")
 
 
-class _Inline(Executor):
+class _InlineExecutor(Executor):
+    """Runs each function at once, in the calling thread."""
+
     def submit(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
         future: Future[T] = Future()
         try:

@@ -18,7 +18,7 @@ _ERRORS_SHOWN = 3
 
 class RunOutcome(StrEnum):
     DONE = "done"
-    UNFINISHED = "unfinished"  # it met its deadline; the same call goes on from there
+    UNFINISHED = "unfinished"  # it reached its deadline, and the same call continues it
     BUSY = "busy"
     PAUSED = "paused"
     HELD = "held"

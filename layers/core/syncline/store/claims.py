@@ -55,6 +55,17 @@ class Claims:
         present = self._table.get_many(items, only=[])
         self._table.put_many({key: item for key, item in items.items() if key not in present})
 
+    def transfer(self, names: Iterable[str], old: str, new: str) -> None:
+        """Give a renamed strategy those of these claims that it made under its old name."""
+        keys = {(_partition(name), _OWNER): name for name in names}
+        claims = {keys[key]: _load(item) for key, item in self._table.get_many(keys).items()}
+        moved = (
+            self.as_item(name, Claim(JobRef(new, claim.job.id), claim.plan_key))
+            for name, claim in claims.items()
+            if claim.job.strategy == old
+        )
+        self._table.put_many(dict(moved))
+
     def add_waiter(self, name: str, job: JobRef) -> None:
         self._table.put(self._table.item(*_waiter_key(name, job), text=_dump(Claim(job))))
 

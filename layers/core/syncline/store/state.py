@@ -4,6 +4,7 @@ import copy
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
+from functools import partial
 from typing import Any, TypeVar
 
 from syncline.base.clock import Clock
@@ -56,6 +57,16 @@ class States:
             name: Progress(*(self._decode(kind, items.get(_key(name, kind))) for kind in _PARTS))
             for name in names
         }
+
+    def strategy_names(self) -> set[str]:
+        """Every strategy that has stored progress, also one whose file is gone. It is a scan."""
+        kinds = (pk.partition("#") for pk in self._table.partitions())
+        return {name for kind, _, name in kinds if kind == "state"}
+
+    def overwrite(self, strategy: str, progress: Progress) -> None:
+        """Replace all of a strategy's progress, without its leases. The control item goes last."""
+        for state in (progress.read, progress.generate, progress.deliver, progress.control):
+            self._change(strategy, type(state), partial(_copy_fields, state))
 
     def lease(self, strategy: str, kind: type[S]) -> AbstractContextManager[Lease[S]]:
         """Take a stage's lease. Raises `LeaseBusyError` while another run holds it."""
@@ -149,6 +160,10 @@ class States:
         _, serializer = _PARTS[kind]
         state: T = serializer.load(stored)
         return state
+
+
+def _copy_fields(source: object, target: object) -> None:
+    vars(target).update(vars(source))
 
 
 def _name(kind: type) -> str:

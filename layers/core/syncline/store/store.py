@@ -11,6 +11,7 @@ from syncline.store.journal import Journal
 from syncline.store.mirror import Mirror
 from syncline.store.models import JobItem, RecordItem, StateItem
 from syncline.store.queue import Queue
+from syncline.store.renaming import StrategyItems
 from syncline.store.state import States
 from syncline.store.table import Table
 from syncline.store.tasks import Tasks
@@ -32,6 +33,7 @@ class Store:
         self.states = States(state, self._codec("state"), self._codec("scratch"), clock)
         self.connections = Connections(state, clock)
         self.claims = Claims(self._jobs)
+        self.items = StrategyItems(self._mirror, state, self._jobs, self.claims, self.jobs)
 
     def mirror(self, strategy: str) -> Mirror:
         return Mirror(self._mirror, self._codec("mirror"), strategy)

@@ -23,6 +23,8 @@ Attributes: TypeAlias = Mapping[str, str | bytes]
 _WRITES_IN_A_BATCH = 25
 _READS_IN_A_BATCH = 100
 _BATCHES_AT_ONCE = 4
+_SCAN_PAGE = 200
+_LAST_SORT_KEY = "\U0010ffff"
 _TRIES_WITHOUT_PROGRESS = 10
 _CONFLICT = "ConditionalCheckFailedException"
 _INDEX = SlotIndex.Meta.index_name
@@ -118,6 +120,24 @@ class Table(Generic[M]):
     def put_many(self, items: Mapping[Key, Attributes]) -> None:
         """Write items from plain attributes, since a model for each costs more than its body."""
         self._write([{"PutRequest": {"Item": _wire_item(*item)}} for item in items.items()])
+
+    def copy_many(self, items: Iterable[M], pk: str) -> None:
+        """Write copies of the items into another partition."""
+        self._write([{"PutRequest": {"Item": i.serialize() | {"pk": {"S": pk}}}} for i in items])
+
+    def partitions(self) -> set[str]:
+        """Every partition key. The scan skips the rest of a large partition after one page."""
+        found: set[str] = set()
+        start: Any = None
+        while True:
+            with self._errors():
+                page = self._connection.scan(
+                    self._name, None, ["pk"], _SCAN_PAGE, None, start, consistent_read=True
+                )
+            found.update(item["pk"]["S"] for item in page["Items"])
+            if "LastEvaluatedKey" not in page:
+                return found
+            start = _wire_key((page["LastEvaluatedKey"]["pk"]["S"], _LAST_SORT_KEY))
 
     def delete_many(self, keys: Iterable[Key]) -> None:
         self._write([{"DeleteRequest": {"Key": _wire_key(key)}} for key in dict.fromkeys(keys)])
