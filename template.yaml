@@ -426,7 +426,7 @@ Resources:
               - {Effect: Allow, Action: dynamodb:Scan, Resource: !GetAtt StateTable.Arn}
               - Effect: Allow
                 Action: dynamodb:BatchWriteItem
-                Resource: !GetAtt JobsTable.Arn
+                Resource: [!GetAtt MirrorTable.Arn, !GetAtt StateTable.Arn, !GetAtt JobsTable.Arn]
               - Effect: Allow
                 Action: dynamodb:Query
                 Resource: !Sub ${JobsTable.Arn}/index/by-slot
@@ -436,9 +436,7 @@ Resources:
                   - !Sub ${Bucket.Arn}/mirror/*
                   - !Sub ${Bucket.Arn}/state/*
                   - !Sub ${Bucket.Arn}/jobs/*
-              - Effect: Allow
-                Action: s3:PutObject
-                Resource: !Sub ${Bucket.Arn}/scratch/*
+                  - !Sub ${Bucket.Arn}/scratch/*
               - Effect: Allow
                 Action: secretsmanager:GetSecretValue
                 Resource: !Ref Secret

@@ -17,7 +17,10 @@ NOTING = """
 
 def gathering(world):
     settings = orders(request={"no": NO, "count": "{{ record.lines|length }}"})
-    settings["source"] |= {"number": "variables.line", "gather": {"by": ["variables.no"]}}
+    settings["source"] |= {
+        "number": "variables.line",
+        "gather": {"by": ["variables.no"], "wait": 0},
+    }
     world.strategy("orders", settings)
     for line in ("L1", "L2"):
         world.qiqiao.form("orders").add({"no": "SO-1", "line": line})

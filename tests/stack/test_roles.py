@@ -1,5 +1,6 @@
 """Every call that a function makes in one long scenario, compared with what its role allows."""
 
+import json
 from collections import defaultdict
 from fnmatch import fnmatchcase
 from unittest.mock import patch
@@ -74,6 +75,20 @@ def scheduled_runs(deployed):
         deployed.systems.add_order(deployed.customers[0], at=deployed.clock.now() - 5)
         deployed.stack.invoke(stage, sample("tick"))
         deployed.stack.invoke("pull", {"strategy": "orders"})
+    deployed.stack.drain()
+
+
+def replaced_row(deployed):
+    """Generate makes the pull that ends the wait, and finds that an earlier row is gone."""
+    systems, customer = deployed.systems, deployed.customers[0]
+    for _ in range(2):
+        order = systems.add_order(customer)
+        deployed.clock.advance(1)
+        deployed.stack.invoke("pull", {"strategy": "orders"})
+        systems.orders.delete(order)
+    systems.orders.add({"too deep": json.loads("[" * 101 + "]" * 101)})
+    deployed.clock.advance(130)
+    deployed.stack.invoke("generate", {"strategy": "statements"})
     deployed.stack.drain()
 
 
@@ -177,7 +192,7 @@ def recorded_calls(tmp_path_factory):
     # Every body goes to the bucket, as it would if it were huge.
     limits = patch.multiple("syncline.store.codec", _PLAIN_BYTES=0, _INLINE_BYTES=0)
     with limits, DeployedProject(tmp_path_factory.mktemp("roles")) as deployed:
-        for step in (set_up, scheduled_runs, long_reads, consumers, operators):
+        for step in (set_up, scheduled_runs, replaced_row, long_reads, consumers, operators):
             step(deployed)
     needs = defaultdict(set)
     for call in deployed.stack.calls:

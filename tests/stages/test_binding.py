@@ -100,7 +100,7 @@ def test_rebind_to_another_gather_key_regroups_the_rows_already_mirrored(world, 
     def gather_by(field):
         request = {"no": "{{ record.variables.FIELD }}".replace("FIELD", field)}
         settings = strategies.orders(request=request | {"rows": "{{ record.lines|length }}"})
-        settings["source"]["gather"] = {"by": f"variables.{field}"}
+        settings["source"]["gather"] = {"by": f"variables.{field}", "wait": 0}
         world.strategy("orders", settings)
 
     gather_by("no")

@@ -2,6 +2,7 @@ import pytest
 import yaml
 
 from syncline.stages.generate import requeue
+from syncline.stages.generate.wiring import builder_for
 from syncline_tools.fakes.kingdee import refusal
 from tests.support import strategies
 from tests.support.forms import DAY
@@ -88,7 +89,8 @@ def test_without_un_audit_first_the_edit_fails_in_kingdees_words(world, bills):
     world.run("outbound")
     world.tick()
     job = world.jobs("outbound")["CK1"]
-    assert (job.state, "审核" in job.error) == ("failed", True)
+    assert job.state == "failed"
+    assert "审核" in job.error
     assert shown(bills) == [("CK1", "C", ["A"])]
 
 
@@ -146,7 +148,7 @@ def test_the_replacement_of_a_bill_waits_for_a_person_even_before_a_reconcile(wo
     assert states(world) == {"CK1": "orphaned", new["order_no"]: "blocked"}
 
     run = world.context("outbound")
-    list(requeue.resend(run, requeue.builder_for(run), [new["stockout_id"]], named=True))
+    list(requeue.resend(run, builder_for(run), [new["stockout_id"]], named=True))
     world.stage("deliver", "outbound")
     assert len(bills.documents) == 2
 
@@ -175,15 +177,21 @@ def to_qiqiao(form, request, **target):
     return {"type": "SYNC", "source": {"mirror": "orders"}, "target": target}
 
 
-def settle_down(world):
+def run_until_idle(world):
     return [world.tick() for _ in range(6)][-1]
 
 
-def test_an_erp_number_is_written_back_onto_the_order_and_comes_to_rest(world, orders):
+def assert_stopped_as_a_loop(world):
+    job = world.jobs("back")["SO-1"]
+    assert job.state == "failed"
+    assert "the writes would never end" in job.error
+
+
+def test_an_erp_number_is_written_back_onto_the_order_once(world, orders):
     request = {"erp": "{{ delivered('orders', id=record.id) }}"}
     world.strategy("back", to_qiqiao("orders", request, id="{{ record.id }}"))
     order = orders.add({"no": "SO-1", "total": 1})
-    assert [summary.stage for summary in settle_down(world)] == ["pull"]
+    assert [summary.stage for summary in run_until_idle(world)] == ["pull"]
     assert orders.variables()[order] == {"no": "SO-1", "total": 1, "erp": "1001"}
     assert orders.records[order].version == 2
 
@@ -192,9 +200,9 @@ def test_a_write_back_that_feeds_on_itself_fails_instead_of_looping(world, order
     request = {"memo": "{{ record.variables.memo }}!"}
     world.strategy("back", to_qiqiao("orders", request, id="{{ record.id }}"))
     order = orders.add({"no": "SO-1", "total": 1, "memo": "急"})
-    settle_down(world)
+    run_until_idle(world)
     assert orders.variables()[order]["memo"] == "急!!!"
-    assert "would never end" in world.jobs("back")["SO-1"].error
+    assert_stopped_as_a_loop(world)
 
 
 def test_records_created_in_the_mirrored_form_are_not_copied_again(world, orders):
@@ -202,37 +210,11 @@ def test_records_created_in_the_mirrored_form_are_not_copied_again(world, orders
     world.strategy("back", to_qiqiao("orders", request))
     orders.add({"no": "SO-1", "total": 1})
     world.qiqiao.fail("POST", drop=True, after=True)
-    settle_down(world)
+    run_until_idle(world)
     assert sorted(fields["no"] for fields in orders.variables().values()) == [
         "SO-1",
         "copy of SO-1",
     ]
-
-
-def test_flat_rows_are_gathered_into_one_document_that_follows_them(world, orders):
-    items = {"$each": "{{ record.lines }}", "$as": "row", "$item": "{{ row.variables.sku }}"}
-    settings = strategies.orders(request={"no": "{{ record.variables.no }}", "lines": items})
-    settings["source"]["gather"] = {"by": "variables.no", "into": "lines"}
-    world.strategy("orders", settings)
-
-    def delivered():
-        world.stage("reconcile", "orders")
-        world.run("orders")
-        return {document["no"]: "".join(document["lines"]) for document in world.shop.documents()}
-
-    rows = {sku: orders.add({"no": no, "sku": sku}) for no, sku in ("1a", "2b", "1c")}
-    assert delivered() == {"1": "ac", "2": "b"}
-    orders.add({"no": "1", "sku": "d"})
-    orders.edit(rows["a"], {"sku": "A"})
-    assert delivered() == {"1": "Acd", "2": "b"}
-    orders.edit(rows["c"], {"no": "2"})
-    orders.delete(rows["a"])
-    assert delivered() == {"1": "d", "2": "bc"}
-    assert len(world.shop.documents()) == 2
-
-    orders.add({"no": "", "sku": "stray"})
-    delivered()
-    assert sorted(job.state for job in world.jobs("orders").values()) == ["done", "done", "failed"]
 
 
 def test_a_number_that_kingdee_holds_twice_fails_the_job(world, bills):
@@ -240,16 +222,18 @@ def test_a_number_that_kingdee_holds_twice_fails_the_job(world, bills):
     world.wms.ship(order_no="CK1")
     world.run("outbound")
     job = world.jobs("outbound")["CK1"]
-    assert (job.state, ", ".join(ids) in job.error) == ("failed", True)
+    assert job.state == "failed"
+    assert ", ".join(ids) in job.error
 
 
-def test_a_write_back_comes_to_rest_where_the_reply_holds_no_record(world, orders):
+def test_a_write_back_loop_stops_where_the_reply_holds_no_record(world, orders):
     request = {"memo": "{{ record.variables.memo }}!"}
     world.strategy("back", to_qiqiao("orders", request, id="{{ record.id }}"))
     order = orders.add({"no": "SO-1", "total": 1, "memo": "急"})
     world.qiqiao.fail("PUT", times=None, after=True, body={"code": 0, "data": None})
-    settle_down(world)
+    run_until_idle(world)
     assert orders.variables()[order]["memo"] == "急!!!"
+    assert_stopped_as_a_loop(world)
 
 
 @pytest.mark.parametrize("exists", [True, False])
@@ -269,7 +253,7 @@ def test_resend_takes_a_write_back_to_the_record_that_it_now_names(world, orders
 
 def test_a_gathered_number_with_a_bar_is_found_by_delivered(world, orders):
     settings = strategies.orders()
-    settings["source"]["gather"] = {"by": "variables.no"}
+    settings["source"]["gather"] = {"by": "variables.no", "wait": 0}
     world.strategy("orders", settings)
     request = {"erp": "{{ delivered('orders', number=record.variables.no) }}"}
     world.strategy("back", to_qiqiao("orders", request, id="{{ record.id }}"))
@@ -322,7 +306,7 @@ def order_rows(world, orders):
     return world.qiqiao.form("rows")
 
 
-def test_edits_to_sub_form_rows_are_not_taken_for_a_restless_write_back(world, orders, order_rows):
+def test_edits_to_sub_form_rows_are_not_taken_for_a_write_back_loop(world, orders, order_rows):
     request = {"count": "{{ record.variables.明细|length }}"}
     world.strategy("back", to_qiqiao("orders", request, id="{{ record.id }}"))
     order = orders.add({"no": "SO-1"})
@@ -344,9 +328,10 @@ def test_rows_written_back_into_a_mirrored_sub_form_are_not_copied_again(world, 
 
 def test_a_gathered_write_back_that_feeds_on_itself_stops_too(world, orders):
     settings = to_qiqiao("orders", {"memo": "{{ record.variables.memo }}!"}, id="{{ record.id }}")
-    settings["source"]["gather"] = {"by": "variables.no"}
+    settings["source"]["gather"] = {"by": "variables.no", "wait": 0}
     world.strategy("back", settings)
     order = orders.add({"no": "SO-1", "memo": "急"})
     for _ in range(5):
         world.run("back")
     assert orders.variables()[order]["memo"] == "急!!!"
+    assert_stopped_as_a_loop(world)

@@ -3,6 +3,7 @@ from decimal import Decimal
 import pytest
 
 from syncline.stages.generate import requeue
+from syncline.stages.generate.wiring import builder_for
 from tests.support import strategies
 from tests.support.forms import DAY
 
@@ -19,7 +20,7 @@ def writes(world):
 
 def resend(world, *ids, named=True):
     run = world.context("orders")
-    return list(requeue.resend(run, requeue.builder_for(run), ids, named=named))
+    return list(requeue.resend(run, builder_for(run), ids, named=named))
 
 
 @pytest.mark.parametrize("sent_as", ["prettyValue", "realValue"])

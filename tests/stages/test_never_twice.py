@@ -1,6 +1,7 @@
 import pytest
 
 from syncline.stages.generate import requeue
+from syncline.stages.generate.wiring import builder_for
 from tests.support import strategies
 
 LOSSES = {"drop": {"drop": True}, "502": {"status": 502}, "timeout": {"hold": True}}
@@ -61,7 +62,7 @@ def test_with_no_find_a_person_resolves_the_doubt(world, orders, order, saved):
     orders.edit(order, {"total": 2})
     world.clock.advance(1000)
     run = world.context("orders")
-    list(requeue.retry(requeue.builder_for(run), [order]))
+    list(requeue.retry(builder_for(run), [order]))
     world.run("orders")
     assert (job(world).state, posts(world)) == ("unknown", 1)
 

@@ -2,6 +2,7 @@ import pytest
 
 from syncline.base.errors import ConfigError
 from syncline.stages.generate import requeue
+from syncline.stages.generate.wiring import builder_for
 from tests.support import strategies
 
 
@@ -35,7 +36,7 @@ def test_a_changed_hook_sends_nothing_until_resend(world, orders, point):
         world.run("orders")
     assert world.shop.documents()[0]["version"] == 1
     run = world.context("orders")
-    list(requeue.resend(run, requeue.builder_for(run), [order], named=False))
+    list(requeue.resend(run, builder_for(run), [order], named=False))
     world.stage("deliver", "orders")
     assert [document["version"] for document in world.shop.documents()] == [2]
 

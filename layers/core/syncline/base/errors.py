@@ -50,11 +50,7 @@ class TemplateError(SynclineError):
 
 
 class DependencyMissingError(SynclineError):
-    """A document needs something that has not arrived. `on` is the strategy that will bring it."""
-
-    def __init__(self, message: str, on: str | None = None) -> None:
-        super().__init__(message)
-        self.on = on
+    """A document needs something that has not arrived."""
 
 
 class HookError(SynclineError):

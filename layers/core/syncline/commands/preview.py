@@ -1,9 +1,8 @@
-"""`preview`: the request that would be made. Nothing is written or sent, by hooks either."""
+"""`preview`: shows the request that would be made. Nothing is written or sent, by hooks either."""
 
 from dataclasses import replace
 
 from syncline.base.errors import UsageError
-from syncline.base.exactjson import JsonObject
 from syncline.base.redaction import redact
 from syncline.commands.call import Call
 from syncline.commands.finding import carries, indexed_records, unindexed_path
@@ -15,7 +14,7 @@ from syncline.jobs import state_machine
 from syncline.jobs.model import Intent, Job, Plan, State
 from syncline.stages.generate.builder import Builder
 from syncline.stages.generate.inputs import JobInput, JobInputs
-from syncline.stages.generate.requeue import builder_for
+from syncline.stages.generate.wiring import builder_for, group_namer
 from syncline.stages.pull.pages import PageFetcher
 from syncline.stages.pull.source_clock import SourceClock
 from syncline.stages.run import Run
@@ -26,8 +25,8 @@ def preview(call: Call, typed: str | None) -> Result[SourcePreviewRow | TargetPr
     if typed is None:
         return Result([redact(_source_row(call.run_of(call.run.feeder)))])
     run, builder = call.run, builder_for(call.run, dry=True)
-    subjects = _subjects(run, builder.subjects, typed)
-    result = page(call, counted(lambda: (redact(_target_row(run, builder, s)) for s in subjects)))
+    inputs = _inputs(run, builder.inputs, typed)
+    result = page(call, counted(lambda: (redact(_target_row(run, builder, s)) for s in inputs)))
     later = ", ".join(run.strategy.hooks.get("BeforeTargetInvoke", []))
     return replace(
         result,
@@ -53,22 +52,16 @@ def _source_row(run: Run) -> SourcePreviewRow:
     }
 
 
-def _subjects(run: Run, subjects: JobInputs, typed: str) -> list[JobInput]:
+def _inputs(run: Run, inputs: JobInputs, typed: str) -> list[JobInput]:
     ids = [typed] if run.mirror.get(typed) else indexed_records(run, typed)
     if not ids and (path := unindexed_path(run)):
         for record in run.mirror.walk():
             run.deadline.check()
             ids += [record.head.id] if carries(record, path, typed) else []
     if run.strategy.source.gather:
-        # Rows that generate has not gathered yet belong to their documents all the same.
-        for entry in run.mirror.journal.after(
-            run.store.states.progress(run.name).generate.gathered
-        ):
-            run.deadline.check()
-            subjects.foresee(entry.ids)
-        ids = sorted({*subjects.foresee(ids), *[typed] * can_be_id(typed)})
-    if found := [subject for subject in subjects.load(ids) if subject.data]:
-        return sorted(found, key=lambda subject: subject.id)
+        ids = sorted({*_groups_of(run, inputs, ids), *[typed] * can_be_id(typed)})
+    if found := [source for source in inputs.load(ids) if source.data]:
+        return sorted(found, key=lambda source: source.id)
     feeder = run.strategy.mirror
     raise UsageError(
         f"The mirror of {feeder} has no record with the id or number {typed}. "
@@ -76,13 +69,24 @@ def _subjects(run: Run, subjects: JobInputs, typed: str) -> list[JobInput]:
     )
 
 
-def _target_row(run: Run, builder: Builder, subject: JobInput) -> TargetPreviewRow:
-    stored = builder.jobs.get(subject.id)
-    story: list[JsonObject] = []
-    job, plan = builder.plan(
-        stored.job if stored else Job(subject.id, Plan(Intent.NOTHING)), subject, story
-    )
-    job = state_machine.retry(job, plan, run.clock.now())
+def _groups_of(run: Run, inputs: JobInputs, row_ids: list[str]) -> list[str]:
+    """The groups of these rows. Rows that generate has not gathered yet are counted in too."""
+    state = run.store.states.progress(run.name).generate
+    namer = group_namer(run, state)
+    for entry in run.mirror.journal.after(state.gathered):
+        run.deadline.check()
+        for row in run.mirror.get_many(entry.ids):
+            inputs.preview_row(namer.name(row.head.id, row.data), row)
+    return [namer.name(row.head.id, row.data) for row in run.mirror.get_many(row_ids)]
+
+
+def _target_row(run: Run, builder: Builder, source: JobInput) -> TargetPreviewRow:
+    stored = builder.jobs.get(source.id)
+    before = stored.job if stored else Job(source.id, Plan(Intent.NOTHING))
+    # A gathered document that has to wait is still shown, with the rows that it has so far.
+    build = replace(builder, group_guard=None).build(before, source)
+    plan = builder.reason_to_hold(before, source) or build.plan
+    job = state_machine.retry(build.job, plan, run.clock.now())
     return {
         "strategy": run.name,
         "id": job.id,
@@ -92,6 +96,6 @@ def _target_row(run: Run, builder: Builder, subject: JobInput) -> TargetPreviewR
         "state": job.state,  # that the job would take if it were built now
         "action": job.action,
         "reason": job.error,
-        "request": plan.request,
-        "hooks": story,
+        "request": build.plan.request,
+        "hooks": build.history,
     }

@@ -13,6 +13,7 @@ from syncline.commands.result import Result
 from syncline.commands.rows import JobRow
 from syncline.jobs.model import ACTIVE, Job, State
 from syncline.stages.generate import requeue
+from syncline.stages.generate.wiring import builder_for
 from syncline.store.shards import cursor_after
 
 
@@ -27,9 +28,7 @@ def retry(call: Call, named: Sequence[str]) -> Result[JobRow]:
             ids = named or [slot.id for slot in slots if slot.state is not State.UNKNOWN]
             return sorted(name for name in ids if name > (last or ""))
 
-        result = _rebuild_in_pages(
-            call, ids_after, partial(requeue.retry, requeue.builder_for(run))
-        )
+        result = _rebuild_in_pages(call, ids_after, partial(requeue.retry, builder_for(run)))
     tasks = 0 if result.continuation else requeue.retry_tasks(run, named)
     notes += [f"{tasks} hook task(s) are due now."] if tasks else []
     return _with_notes(call, result, notes, "Nothing needed a retry.", queued=tasks > 0)
@@ -47,7 +46,7 @@ def resend(call: Call, named: Sequence[str], *, dry: bool) -> Result[JobRow]:
         everything = run.store.jobs(run.name).walk(last and cursor_after(last))
         return (job.id for job in everything if job.state is State.DONE)
 
-    builder = requeue.builder_for(run, dry=dry)
+    builder = builder_for(run, dry=dry)
     result = _rebuild_in_pages(
         call, ids_after, partial(requeue.resend, run, builder, named=bool(named))
     )

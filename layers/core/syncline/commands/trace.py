@@ -13,7 +13,7 @@ from syncline.commands.paging import Step, page
 from syncline.commands.result import Result
 from syncline.commands.rows import TraceRow
 from syncline.jobs.model import Job
-from syncline.stages.generate.inputs import JobInputs
+from syncline.stages.generate.inputs import job_inputs
 from syncline.stages.run import Run
 from syncline.store.shards import can_be_id, cursor_after
 
@@ -51,7 +51,7 @@ def _story(run: Run, number: str, walked: list[str]) -> Iterator[JsonObject]:
     indexed, jobs = indexed_records(run, number), []
     ids = list(dict.fromkeys([*indexed, *walked]))
     if run.strategy.target:
-        wanted = JobInputs(run).touched_by(ids) + [number] * can_be_id(number)
+        wanted = job_inputs(run).touched_by(ids) + [number] * can_be_id(number)
         found = run.store.jobs(run.name).get_many(wanted)
         jobs = [found[name].job for name in sorted(found)]
     # What the feeder finds by itself, it tells by itself.

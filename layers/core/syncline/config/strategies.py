@@ -41,6 +41,9 @@ TARGET_HOOKS = ("AfterTargetGenerate", "BeforeTargetInvoke", "AfterTargetInvoke"
 class GatherSpec(Spec):
     by: Several[Text] = Field(min_length=1, description="The paths that a document's rows share.")
     into: Text = Field("lines", description="The key that the rows are put under.")
+    wait: WholeSeconds | None = Field(
+        None, description="How long no row may have changed; by default the source's lookback."
+    )
 
 
 class SourceSpec(Spec):

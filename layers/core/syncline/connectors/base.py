@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol, runtime_checkable
 from syncline.base.clock import Deadline
 from syncline.base.errors import ConfigError, SynclineError
 from syncline.base.exactjson import Json, JsonObject
+from syncline.base.keys import match_key
 from syncline.base.logs import Log
 from syncline.config.connections import ConnectionSpec
 from syncline.config.strategies import SourceSpec, TargetSpec
@@ -224,6 +225,14 @@ class Target(ABC):
     def without_own_rows(self, record: Json) -> Json:
         """Return a source record without the child rows that this strategy wrote into it."""
         return record
+
+    def differing_fields(self, record: Json, request: JsonObject) -> JsonObject:
+        """Return the fields that a write-back wrote and `record` no longer has, as they are now."""
+        return {
+            name: record[name]
+            for name, written in request.items()
+            if name in record and match_key(written) not in ("", match_key(record[name]))
+        }
 
     @abstractmethod
     def invoke(self, api: str, params: Json) -> Json:

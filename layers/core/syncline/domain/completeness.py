@@ -57,6 +57,12 @@ def complete_at(state: ReadState) -> int:
     return max(state.loaded_at, state.caught_up_at or 0, state.complete_at or 0)
 
 
+def reconciled_at(state: ReadState) -> int:
+    """When the last reconcile began, if it ran to its end without a fault. Otherwise 0."""
+    is_cut = state.open or "reconcile" in (*state.unfinished, *state.errors, *state.unproved)
+    return 0 if is_cut or state.held else state.reconciled_at or 0
+
+
 def is_partial(state: ReadState, entry: int) -> bool:
     """Whether this journal entry may come from a read that is not complete."""
     return any(

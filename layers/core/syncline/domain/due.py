@@ -1,21 +1,26 @@
-"""Whether a stage is due. A missed or doubled tick changes none of these answers."""
+"""Decides whether a stage is due. A missed or doubled tick changes none of these answers."""
 
 from collections.abc import Mapping
 from typing import Protocol
 from zoneinfo import ZoneInfo
 
-from syncline.domain.progress import Progress
+from syncline.domain.completeness import complete_at
+from syncline.domain.progress import GenerateState, Progress, ReadState
 from syncline.domain.schedule import first_due
+from syncline.domain.waits import Kind, Topic
 
 RECONCILE_INTERVAL = 3600
 SHORTEST_RECONCILE_TURN = 45
 LONGEST_PULL_REST = 3600
 LONGEST_DELIVER_REST = 900
-# Stands for the project's files among the strategies that blocked jobs wait on.
-CONFIG = "#config"
+_NEAR_PULL = 300
 
 
 class Timed(Protocol):
+    """A strategy, or its entry in the timetable."""
+
+    @property
+    def name(self) -> str: ...
     @property
     def schedule(self) -> str | None: ...
     @property
@@ -68,30 +73,78 @@ def reconcile_is_due(timed: Timed, schedule: str | None, progress: Progress, now
     return (progress.read.pulled_at or 0) > due or not pull_is_due(timed, progress, now)
 
 
-def marks(everyone: Mapping[str, Progress], config_digest: str) -> dict[str, str]:
-    """How far everything that a job can wait on has got."""
-    return {name: progress.mark for name, progress in everyone.items()} | {CONFIG: config_digest}
-
-
-def may_unblock(progress: Progress, current: Mapping[str, str]) -> bool:
-    state = progress.generate
-    asked = state.watch_requests != progress.control.watch_requests
-    return asked or any(current.get(name, "") != mark for name, mark in state.watching.items())
+def next_generate(timed: Timed, progress: Progress, now: float) -> float | None:
+    """When a mirror-fed strategy with a schedule of its own next builds its changed records."""
+    if timed.schedule is None:
+        return None
+    last = progress.generate.ran_at or progress.control.scheduled_since or now - 60
+    return first_due(timed.schedule, timed.zone, last)
 
 
 def generate_is_due(
-    timed: Timed, progress: Progress, feeder: Progress, current: Mapping[str, str], now: float
+    timed: Timed, feeding: Timed, everyone: Mapping[str, Progress], config_digest: str, now: float
 ) -> bool:
+    """`feeding` is the strategy that fills the mirror, which may be `timed` itself."""
+    progress, feeder = everyone[timed.name], everyone[feeding.name]
     state = progress.generate
     # Waiting for the reader lets a burst of edits, or a document's rows, be seen together.
     if state.is_held(now) or feeder.read.is_held(now):
         return False
-    if state.open or state.unfinished or may_unblock(progress, current):
+    if state.open or state.unfinished or state.unannounced:
         return True
-    if feeder is not progress and timed.schedule is not None:
-        last = state.ran_at or progress.control.scheduled_since or now - 60
-        return first_due(timed.schedule, timed.zone, last) <= now
-    return feeder.read.journal > state.cursor
+    if state.recheck_requests != progress.control.recheck_requests:
+        return True
+    if state.source and not state.settings.startswith(settings_version(config_digest, feeder.read)):
+        return True
+    if any(has_news(Topic.parse(name), at, everyone, now) for name, at in state.positions.items()):
+        return True
+    if needs_extra_pull(feeding, feeder, state, now, by_hand=False):
+        return True
+    scheduled = None if feeder is progress else next_generate(timed, progress, now)
+    return feeder.read.journal > state.cursor if scheduled is None else scheduled <= now
+
+
+def settings_version(config_digest: str, read: ReadState) -> str:
+    """Changes with the project's files, and when `backfill --from` reaches before `start`."""
+    return f"{config_digest} {read.earliest} "
+
+
+def awaited_strategies(state: GenerateState) -> set[str]:
+    return {Topic.parse(name).strategy for name in state.positions} - {""}
+
+
+def topic_position(topic: Topic, everyone: Mapping[str, Progress], now: float) -> int:
+    """How far a topic has got: its feed's last entry, or the time that it has reached."""
+    if topic.kind is Kind.TIME:
+        return int(now)
+    progress = everyone[topic.strategy]
+    if topic.kind is Kind.READ:
+        return complete_at(progress.read)
+    return progress.control.receipts if topic.kind is Kind.RECEIPT else progress.read.journal
+
+
+def has_news(topic: Topic, position: int, everyone: Mapping[str, Progress], now: float) -> bool:
+    """`position` is the last feed entry that was followed, or the earliest time that is awaited."""
+    reached = topic_position(topic, everyone, now)
+    return reached >= position if topic.kind in (Kind.TIME, Kind.READ) else reached > position
+
+
+def needs_extra_pull(
+    feeding: Timed, feeder: Progress, state: GenerateState, now: float, *, by_hand: bool
+) -> bool:
+    """Whether gathered documents have waited long enough, and only a pull must confirm that.
+
+    The schedule makes one such pull for each scheduled one, and none if the next is near.
+    """
+    read, awaited = feeder.read, state.positions.get(str(Topic(Kind.READ, feeding.name)))
+    # A pull that failed is left to the schedule, which knows when to try again.
+    is_healthy = read.pulled_at is not None and read.pulled_at == read.caught_up_at
+    if awaited is None or not is_healthy or feeder.control.paused:
+        return False
+    if not complete_at(read) < awaited <= now:
+        return False
+    is_near = (next_pull(feeding, feeder, now) or now) <= now + _NEAR_PULL
+    return by_hand or not (is_near or read.slowdown or read.pulled_at == state.extra_pull_at)
 
 
 def next_deliver(progress: Progress) -> float:

@@ -62,14 +62,19 @@ class ReadState(Leased):
 class GenerateState(Leased):
     source: JsonObject | None = None  # the binding: which mirror, and how its rows are gathered
     dropping: bool = False  # a fresh start was begun and is not finished
-    cursor: int = 0  # the last journal entry built
+    cursor: int = 0  # the last journal entry built, or with `gather`, marked for building
     gathered: int = 0  # the last journal entry whose rows were put into their groups
-    # What blocked jobs wait on, and how far each had got when they were last built.
-    watching: dict[str, str] = field(default_factory=dict)
-    watch_requests: int = 0  # how many of `Control.watch_requests` have been met
-    rounds: int = 0  # rises whenever an orphaned job may have come back
+    native_groups: bool = False  # no group was stored in format 1
+    checked_start: int | None = None  # the `start` whose cut documents are known
+    extra_pull_at: int | None = None  # when generate itself last pulled
+    # By topic that jobs wait on: the last feed entry followed, or the earliest time awaited.
+    positions: dict[str, int] = field(default_factory=dict)
+    recheck_requests: int = 0  # how many of `Control.recheck_requests` have been met
+    has_rechecks: bool = False  # a change of settings has asked for rechecks
+    settings: str = ""  # a fingerprint of the project when waiting jobs were last built
+    selection: str = ""  # a fingerprint of `where` and `when` at that time
+    walk_cursor: str | None = None  # how far the jobs are checked for a changed selection
     unannounced: bool = False  # the receipt feed may lack what the last run did
-    unblocking_after: str | None = None  # where a rebuild of blocked jobs met its deadline
     ran_at: int | None = None
     unfinished: bool = False
     error: str | None = None
@@ -78,7 +83,6 @@ class GenerateState(Leased):
 @dataclass
 class DeliverState(Leased):
     target: JsonObject | None = None  # the binding
-    rounds: int = 0  # rises whenever a document may have been delivered
     unannounced: bool = False  # the receipt feed may lack what the last run did
     approved_until: int = 0  # epoch ms: updates queued by then have passed the guard
     held: str | None = None  # why the update guard holds
@@ -95,8 +99,7 @@ class Control:
     halted: bool = False  # paused by syncline itself, not by a person
     scheduled_since: int | None = None  # when a tick first saw the strategy, or it was resumed
     reconcile_requested_at: int | None = None  # by a reader that wrote and then lost its lease
-    watch_requests: int = 0  # rises when a command, not generate, leaves a job blocked
-    rounds: int = 0  # rises whenever a person gives a receipt
+    recheck_requests: int = 0  # rises when a command builds a job that waits for something
     receipts: int = 0  # the last entry of the receipt feed
     salt: str | None = None  # makes the placeholders for secrets in stored requests unguessable
     duplicate_of: str | None = None  # the strategy that it seems to be renamed or copied from
@@ -112,9 +115,3 @@ class Progress:
     generate: GenerateState
     deliver: DeliverState
     control: Control
-
-    @property
-    def mark(self) -> str:
-        """Changes whenever a lookup or `delivered` on this strategy may give something new."""
-        rounds = (self.generate.rounds, self.deliver.rounds, self.control.rounds)
-        return ".".join(map(str, (self.read.journal, self.control.receipts, *rounds)))

@@ -68,15 +68,19 @@ def for_receipt(strategy: str, job_id: str) -> Wait:
 
 
 def for_read(mirror: str, at: float) -> Wait:
-    return Wait(str(Topic(Kind.READ, mirror)), f"{int(at):012d}")
+    return Wait(str(Topic(Kind.READ, mirror)), time_name(at))
 
 
 def for_time(at: float) -> Wait:
-    return Wait(Kind.TIME.value, f"{int(at):012d}")
+    return Wait(Kind.TIME.value, time_name(at))
 
 
 def for_settings(*what: Json) -> Wait:
     return Wait(Kind.SETTINGS.value, _name(*what))
+
+
+def time_name(at: float) -> str:
+    return f"{int(at):012d}"
 
 
 def _name(*keys: Json) -> str:

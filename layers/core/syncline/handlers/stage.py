@@ -12,7 +12,6 @@ from syncline.base.logs import Log
 from syncline.handlers.deployment import Deployment, current_deployment
 from syncline.handlers.invocation import Handler, deadline_of, encodable, entry_point, is_tick
 from syncline.handlers.telemetry import publish
-from syncline.stages.scheduler import WAKES
 from syncline.store.aws import error_code, plain_errors
 
 if TYPE_CHECKING:
@@ -78,7 +77,7 @@ def _run(deployment: Deployment, stage: str, name: str, **how: Any) -> JsonObjec
         summary = run_stage(deployment.runtime, stage, name, options)
     _publish_counts(deployment, summary)
     if deployment.is_scheduled and summary.outcome not in (RunOutcome.BUSY, RunOutcome.PAUSED):
-        _wake(deployment, stage, name)
+        _wake(deployment, summary)
     # The health check has an alarm for every other way to fail.
     if summary.crashed:
         raise SynclineError(summary.message)
@@ -90,26 +89,19 @@ def _publish_counts(deployment: Deployment, summary: "Summary") -> None:
     if summary.stage == "deliver":
         publish(deployment.stack, {"DocumentsDelivered": summary.figures.get("done", 0)})
     elif summary.stage != "generate":
-        changes = (summary.figures.get(kind, 0) for kind in ("created", "updated", "deleted"))
-        publish(deployment.stack, {"RecordsChanged": sum(changes)})
+        publish(deployment.stack, {"RecordsChanged": _records_changed(summary)})
 
 
-def _wake(deployment: Deployment, stage: str, name: str) -> None:
+def _records_changed(summary: "Summary") -> int:
+    return sum(summary.figures.get(kind, 0) for kind in ("created", "updated", "deleted"))
+
+
+def _wake(deployment: Deployment, summary: "Summary") -> None:
     """Start the stages that this run made due, or that had to wait for its lease."""
-    if not WAKES[stage]:
-        return
+    stage, name, changed = summary.stage, summary.strategy, _records_changed(summary) > 0
     try:
-        scheduler = deployment.scheduler()
-        for following in WAKES[stage]:
-            # A mirror may feed or unblock any strategy's jobs.
-            names = (
-                [entry.name for entry in deployment.timetable]
-                if following == "generate"
-                else [name]
-            )
-            _start(
-                deployment, following, [one for one in names if scheduler.is_due(following, one)]
-            )
+        for following, names in deployment.scheduler().due_after(stage, name, changed=changed):
+            _start(deployment, following, names)
     except SynclineError as error:
         message = "The next stage was not woken. Its own tick starts it within a minute."
         Log(strategy=name, stage=stage).warning(message, error=str(error))

@@ -1,6 +1,6 @@
 """A job: the delivery of one record to one target. Generate writes its plan, deliver the rest."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from syncline.base.exactjson import Json
@@ -50,6 +50,7 @@ class Plan:
     digest: str = ""
     key: str | None = None  # a fingerprint of what `find` asks for
     find_config_hash: str | None = None  # of the `find` settings that gave `key`
+    built_at: int | None = field(default=None, compare=False)  # the CURRENT_TIME in `request`
 
 
 @dataclass(frozen=True)

@@ -90,11 +90,11 @@ def _drop_records(run: Run, read: Lease[ReadState]) -> None:
 
 
 def _drop_jobs(run: Run, generate: Lease[GenerateState], deliver: Lease[DeliverState]) -> None:
-    for store in (run.store.tasks, run.store.jobs, run.store.groups):
+    for store in (run.store.tasks, run.store.jobs, run.store.groups, run.store.waits):
         _drain(run, store(run.name).drop_some)
     if not run.strategy.source.mirror:
         _drain(run, run.mirror.drop_some_notes)  # They hold the old target's receipts.
-    deliver.state = DeliverState(open=True, rounds=deliver.state.rounds + 1)
+    deliver.state = DeliverState(open=True)
     deliver.save()
     generate.state = GenerateState(open=True)
 

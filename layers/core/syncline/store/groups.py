@@ -1,32 +1,77 @@
-"""Sets of ids under a name. They only grow, so a reader checks each member against the mirror."""
+"""Stores named sets of ids, and which gathered document each row belongs to."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
-from syncline.base.exactjson import digest
+from syncline.base.exactjson import Json, digest, loads, serialize
 from syncline.store.models import JobItem
 from syncline.store.shards import Shards, shard_of
-from syncline.store.table import Key, Table
+from syncline.store.table import Attributes, Key, Table
+
+_ROWS, _GROUP = "rows of", "group of"
+# Stored format 1 kept a set of groups for each row, which cannot be read in batches.
+_FORMAT_1_GROUPS = "groups of"
+
+
+class Member(NamedTuple):
+    """A row of a gathered document. Stored format 1 left all of these at their defaults."""
+
+    fingerprint: str = ""  # of the record when it was noted
+    entry: int = 0  # the journal entry of its last change
+    changed_at: int = 0
+    left: bool = False  # it has moved to another group
 
 
 class Groups:
+    """Sets only grow, so a reader checks each member against the mirror."""
+
     def __init__(self, table: Table[JobItem], strategy: str) -> None:
         self._table = table
         self._shards = Shards(table, f"group#{strategy}")
 
     def add(self, kind: str, memberships: Iterable[tuple[str, str]]) -> None:
-        """Each membership is a group's name and a member."""
-        keys = [self._key(kind, group, member) for group, member in memberships]
-        known = self._table.get_many(keys)
-        self._table.put_many({key: {} for key in keys if key not in known})
+        """Each membership is a set's name and a member."""
+        self._table.put_many({self._key(kind, name, member): {} for name, member in memberships})
 
-    def members(self, kind: str, group: str) -> list[str]:
-        partition, prefix = self._key(kind, group, "")
-        items = self._table.query(partition, JobItem.sk.startswith(prefix))
-        return [item.sk.removeprefix(prefix) for item in items]
+    def members(self, kind: str, name: str) -> list[str]:
+        return list(self._items(kind, name))
+
+    def rows(self, group: str) -> dict[str, Member]:
+        """Every row that is in this group, or once was."""
+        items = self._items(_ROWS, group)
+        return {row: Member(*loads(item.text or "[]")) for row, item in items.items()}
+
+    def has_rows(self, group: str) -> bool:
+        return bool(self._items(_ROWS, group, limit=1))
+
+    def put_rows(self, rows: Mapping[tuple[str, str], Member]) -> None:
+        """Each key is a group and a row."""
+        self._table.put_many({self._key(_ROWS, *key): _body(row) for key, row in rows.items()})
+
+    def groups_of(self, rows: Iterable[str]) -> dict[str, tuple[str, str]]:
+        """For each row that was noted, its group and its fingerprint at that time."""
+        keys = {self._key(_GROUP, row, ""): row for row in rows}
+        items = self._table.get_many(keys)
+        return {keys[key]: tuple(loads(item.text)) for key, item in items.items()}
+
+    def put_groups_of(self, rows: Mapping[str, tuple[str, str]]) -> None:
+        self._table.put_many({self._key(_GROUP, row, ""): _body(of) for row, of in rows.items()})
+
+    def format_1_groups_of(self, row: str) -> list[str]:
+        return self.members(_FORMAT_1_GROUPS, row)
 
     def drop_some(self) -> int:
         return self._shards.drop_some()
 
-    def _key(self, kind: str, group: str, member: str) -> Key:
-        name = digest([kind, group])
-        return self._shards.partitions[shard_of(name)], f"{name}#{member}"
+    def _items(self, kind: str, name: str, limit: int | None = None) -> dict[str, JobItem]:
+        partition, prefix = self._key(kind, name, "")
+        items = self._table.query(partition, JobItem.sk.startswith(prefix), limit=limit)
+        return {item.sk.removeprefix(prefix): item for item in items}
+
+    def _key(self, kind: str, name: str, member: str) -> Key:
+        hashed = digest([kind, name])
+        return self._shards.partitions[shard_of(hashed)], f"{hashed}#{member}"
+
+
+def _body(value: Json) -> Attributes:
+    return {"text": serialize(list(value)).decode()}

@@ -87,6 +87,7 @@ def _dump_plan(plan: Plan) -> JsonObject:
         "digest": plan.digest,
         "key": plan.key,
         "find_form": plan.find_config_hash,
+        "built_at": plan.built_at,
     }
 
 
@@ -98,6 +99,7 @@ def _load_plan(stored: JsonObject) -> Plan:
         digest=stored["digest"],
         key=stored["key"],
         find_config_hash=stored["find_form"],
+        built_at=stored.get("built_at"),
     )
 
 

@@ -109,6 +109,12 @@ def _paths(node: nodes.Node, variable: str, below: tuple[str, ...]) -> Iterator[
                 yield from _paths(child, variable, ())
 
 
+def is_transformed(source: str, variable: str) -> bool:
+    """Whether the variable goes through a filter, `%` or `set`."""
+    steps = parse(source).find_all((nodes.Filter, nodes.Mod, nodes.Assign))
+    return any(name.name == variable for step in steps for name in step.find_all(nodes.Name))
+
+
 def check_template(source: str, variables: Collection[str]) -> Usage:
     """Raises where the template could never be rendered with those variables."""
     for step in _filters_and_tests(parse(source)):

@@ -153,6 +153,10 @@ class QiqiaoTarget(Target):
                 yield name, _refused(error)
                 return
 
+    def differing_fields(self, record: Json, request: JsonObject) -> JsonObject:
+        held, written = record.get("variables") or {}, self._split(request)[0]["variables"]
+        return {name: held.get(name) for name in writes.differences(record, written)}
+
     def made(self, record_id: str) -> bool:
         return record_id in self._ids
 

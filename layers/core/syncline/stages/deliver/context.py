@@ -9,7 +9,7 @@ from syncline.jobs.model import RetryPolicy
 from syncline.stages.deliver.hook_tasks import HookTasks
 from syncline.stages.deliver.ownership import Ownership
 from syncline.stages.document_keys import DocumentKeys
-from syncline.stages.generate.inputs import JobInputs
+from syncline.stages.generate.inputs import JobInputs, job_inputs
 from syncline.stages.hook_adapter import HookFactory
 from syncline.stages.run import Run, RunContext
 from syncline.store.jobs import Jobs
@@ -59,7 +59,7 @@ def open_delivery_context(run: Run) -> DeliveryContext:
         hooks=run.hook_factory,
         hook_tasks=open_hook_tasks(run),
         mirror=run.mirror,
-        inputs=JobInputs(run) if uses_record or run.target.writes_back else None,
+        inputs=job_inputs(run) if uses_record or run.target.writes_back else None,
         cancel_check=run.source if isinstance(run.source, SupportsCancelCheck) else None,
         pacing_delay=spec.concurrency / rate if rate else 0,
     )

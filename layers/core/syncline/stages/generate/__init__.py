@@ -1,1 +1,1 @@
-"""From the mirror to jobs: generate, and what an operator does to jobs."""
+"""The generate stage, which builds jobs from the mirror, and the commands that change jobs."""

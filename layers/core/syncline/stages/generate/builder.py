@@ -1,8 +1,10 @@
-"""From a record, as it is now, to the plan for its job."""
+"""Builds a job's plan from its records as they are now, and saves the job."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
-from typing import TypeAlias
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Protocol, TypeAlias
 
 from syncline.base import exactjson, limits
 from syncline.base.errors import (
@@ -13,145 +15,278 @@ from syncline.base.errors import (
     TemplateError,
     UsageError,
 )
-from syncline.base.exactjson import JsonObject
+from syncline.base.exactjson import Json, JsonObject
 from syncline.base.redaction import redact
-from syncline.domain.progress import ReadState
+from syncline.config.strategies import TargetSpec
+from syncline.config.templates import variables_in
+from syncline.connectors.base import Target
+from syncline.domain import waits
 from syncline.domain.sending import Document
 from syncline.hooks.runner import call
 from syncline.jobs import state_machine
 from syncline.jobs.model import Intent, Job, Plan
 from syncline.stages.document_keys import DocumentKeys
 from syncline.stages.generate.first_send import FirstSendPolicy
+from syncline.stages.generate.group_guard import GroupGuard, GroupNotReadyError
 from syncline.stages.generate.inputs import JobInput, JobInputs
-from syncline.stages.generate.lookups import Lookups
-from syncline.stages.run import Run
-from syncline.store.jobs import Stored
+from syncline.stages.generate.lookups import Dependencies, Lookups
+from syncline.stages.generate.timed_conditions import next_true
+from syncline.stages.generate.write_backs import WriteBacks
+from syncline.stages.hook_adapter import HookFactory
+from syncline.stages.run import RunContext
+from syncline.store.jobs import Jobs, Stored
+from syncline.templating import Renderer
 
 Transition: TypeAlias = Callable[[Job, Plan, float], Job]
+Selector: TypeAlias = Callable[[Job, JobInput], bool]
+Change: TypeAlias = tuple[Job, Job]  # a job before and after
 
 
+class SaveListener(Protocol):
+    def before_save(self, before: Job, job: Job) -> None: ...
+    def after_save(self, before: Job, job: Job) -> None: ...
+
+
+@dataclass(frozen=True)
+class Build:
+    """A job that is linked to its input, and the plan that it should now take."""
+
+    job: Job
+    plan: Plan
+    history: list[JsonObject]
+    held_until: float | None = None  # set if its gathered rows are not ready
+
+
+@dataclass
 class Builder:
-    """With `dry`, nothing is written or sent, by hooks either."""
+    """Without a `listener` this is a dry run: nothing is written or sent, by hooks either."""
 
-    def __init__(
-        self,
-        run: Run,
-        feeder: ReadState,
-        *,
-        dry: bool = False,
-        on_wait: Callable[[str | None], None] | None = None,
-    ) -> None:
-        self._run, self._spec, self._dry, self._on_wait = run, run.target_spec, dry, on_wait
-        self.jobs = run.store.jobs(run.name)
-        self.subjects = JobInputs(run)
-        self.naming = DocumentKeys(run, dry=dry)
-        self._admission = FirstSendPolicy(run, feeder, dry=dry)
-        self._renderer = self.naming.renderer.bind(**Lookups(run).functions)
-        self._hooks = run.hooks("AfterTargetGenerate")
+    context: RunContext
+    spec: TargetSpec
+    target: Target
+    jobs: Jobs
+    inputs: JobInputs
+    naming: DocumentKeys
+    lookups: Lookups
+    hooks: HookFactory
+    first_send: FirstSendPolicy
+    write_backs: WriteBacks
+    group_guard: GroupGuard | None
+    listener: SaveListener | None
+
+    def update(self, job_ids: Sequence[str], wanted: Selector) -> Iterator[Change]:
+        """Build jobs whose records have changed, or which were woken."""
+        return self._each(job_ids, wanted, self._updated)
 
     def rebuild(
         self,
         job_ids: Sequence[str],
         transition: Transition,
-        wanted: Callable[[Job, JobInput], bool] = lambda job, subject: True,
+        wanted: Selector = lambda job, source: True,
         *,
         admit: bool = False,
-    ) -> Iterator[tuple[Job, Job]]:
-        """Plan these jobs afresh. Gives each as it was and as it now is."""
-        # Jobs are read before their records, so a rival's newer plan always makes our swap fail.
-        stored = self.jobs.get_many(job_ids)
-        for subject in self.subjects.load(job_ids):
-            self._run.deadline.check()
-            old = stored.get(subject.id)
-            before = old.job if old else Job(subject.id, Plan(Intent.NOTHING))
-            if not wanted(before, subject):
-                continue
-            story: list[JsonObject] = []
-            job, plan = self.plan(state_machine.admit(before) if admit else before, subject, story)
-            job = transition(job, plan, self._run.clock.now())
-            if self._dry or self._saved(job, old, story):
-                yield before, job
-            else:
-                yield from self.rebuild([subject.id], transition, wanted, admit=admit)
+    ) -> Iterator[Change]:
+        """Build jobs for a command, and apply its `transition`."""
 
-    def plan(self, job: Job, subject: JobInput, story: list[JsonObject]) -> tuple[Job, Plan]:
-        """The job, brought up to date with its record, and the plan that it should take."""
+        def rebuilt(job: Job, source: JobInput) -> Build:
+            build = self.build(state_machine.admit(job) if admit else job, source, afresh=admit)
+            return replace(build, job=transition(build.job, build.plan, self.context.clock.now()))
+
+        return self._each(job_ids, wanted, rebuilt)
+
+    def build(self, job: Job, source: JobInput, *, afresh: bool = False) -> Build:
+        """Unless `afresh`, a delivered request does not count as changed by time alone."""
+        asked = self.lookups.asked = Dependencies()
+        history: list[JsonObject] = []
         try:
-            plan = self._plan(job, self._without_own_rows(subject), story)
-            job = self._rekeyed(job, subject)
-        except DependencyMissingError as wait:
-            if self._on_wait:
-                self._on_wait(wait.on)
-            plan = Plan(Intent.WAIT, redact(str(wait)))
+            source = self._when_ready(job, source)
+            plan = self._plan(job, source, history, afresh)
+            job = self._rekeyed(job, source)
+        except GroupNotReadyError as hold:
+            # The digest stays, so that the rows still count as changed when it is woken.
+            job = state_machine.link_input(job, source.number, source.ids, job.input_digest)
+            job = state_machine.wait_for(job, (str(hold.wait),))
+            return Build(job, Plan(Intent.WAIT, redact(str(hold))), history, hold.until)
+        except DependencyMissingError as missing:
+            plan = Plan(Intent.WAIT, redact(str(missing)))
         except ConfigError:
             raise
         except (TemplateError, HookError, LimitExceededError, UsageError) as error:
             plan = Plan(Intent.BUILD_FAILED, redact(str(error)))
-        version = (subject.versions.get(job.receipt or "") or "").rpartition("/")[2]
-        job, plan = state_machine.track_own_writes(job, plan, version)
-        return state_machine.link_input(job, subject.number, subject.ids, subject.fingerprint), plan
+        job, plan = self.write_backs.adjust(job, plan, source)
+        job = state_machine.link_input(job, source.number, source.ids, source.fingerprint)
+        # A request that could be built is only built again for something that it had to do without.
+        awaited = asked.missing if plan.intent is Intent.SEND else asked.all()
+        return Build(state_machine.wait_for(job, tuple(sorted(map(str, awaited)))), plan, history)
 
-    def _without_own_rows(self, subject: JobInput) -> JobInput:
-        """Leave out the child rows that this strategy wrote back, so they are not copied again."""
-        return replace(subject, data=self._run.target.without_own_rows(subject.data))
+    def reason_to_hold(self, job: Job, source: JobInput) -> Plan | None:
+        """The plan of a gathered document whose rows are known not to be at rest."""
+        guard = self.group_guard
+        try:
+            if guard and guard.is_current and source.fingerprint != job.input_digest:
+                guard.require_at_rest(source)
+        except GroupNotReadyError as hold:
+            return Plan(Intent.WAIT, str(hold))
+        return None
 
-    def _plan(self, job: Job, subject: JobInput, story: list[JsonObject]) -> Plan:
-        spec, now = self._spec, int(self._run.clock.now())
-        renderer = self._renderer.bind(record=subject.data, CURRENT_TIME=now)
-        if subject.deleted:
-            want = Intent.REMOVE if spec.on_delete else Intent.NOTHING
-            return Plan(want, "Its record is deleted, cancelled or no longer passes `where`.")
-        if subject.fault:
-            return Plan(Intent.BUILD_FAILED, subject.fault)
-        if self._run.target.made(subject.id):
+    def _plan(self, job: Job, source: JobInput, history: list[JsonObject], afresh: bool) -> Plan:
+        """What the input asks for. Raises if a template or hook fails, or something is missing."""
+        if source.deleted:
+            intent = Intent.REMOVE if self.spec.on_delete else Intent.NOTHING
+            return Plan(intent, "Its record is deleted, cancelled or no longer passes `where`.")
+        if source.fault:
+            return Plan(Intent.BUILD_FAILED, source.fault)
+        if self.target.made(source.id):
             return Plan(Intent.NOTHING, "This strategy itself created the record.")
-        if spec.when and not renderer.holds(spec.when):
+        record = self.target.without_own_rows(source.data)
+        renderer = self._renderer.bind(record=record)
+        if self.spec.when and not self._passes(self.spec.when, renderer, Renderer.holds):
+            if self.write_backs.ended_when(job, source):
+                return Plan(Intent.FULFILLED)
             return Plan(Intent.NOTHING, "Its record does not pass `when`.")
-        if why_not := self._admission.check(job, subject):
+        if why_not := self.first_send.check(job, source, self.lookups.asked):
             return Plan(Intent.NOTHING, why_not)
-        for template in spec.requires:
-            value = renderer.render(template)
-            if value is None or value is False or value in ("", [], {}):
+        for template in self.spec.requires:
+            if not self._passes(template, renderer, _gives_value):
                 raise DependencyMissingError(f"Waiting for `requires` to give a value: {template}")
-        request = self._request(subject, renderer.render(spec.request), story)
-        key = self.naming.key_digest(Document(job.id, request, subject.data))
-        return Plan(
-            Intent.SEND, None, request, exactjson.digest(request), key, self.naming.find_config_hash
-        )
 
-    def _request(
-        self, subject: JobInput, request: JsonObject, story: list[JsonObject]
+        def plan_at(at: int) -> Plan:
+            request = renderer.render(self.spec.request, CURRENT_TIME=at)
+            request = self._after_hooks(source, record, request, history)
+            key = self.naming.key_digest(Document(job.id, request, record))
+            digest, config_hash = exactjson.digest(request), self.naming.find_config_hash
+            built_at = at if self._request_uses_time else None
+            return Plan(Intent.SEND, None, request, digest, key, config_hash, built_at)
+
+        if job.may_be_in_target and job.plan.built_at and self._request_uses_time and not afresh:
+            as_before = plan_at(job.plan.built_at)
+            if as_before.digest == job.plan.digest:
+                return as_before
+        return plan_at(int(self.context.clock.now()))
+
+    @cached_property
+    def _request_uses_time(self) -> bool:
+        return "CURRENT_TIME" in variables_in(self.spec.request)
+
+    @cached_property
+    def _renderer(self) -> Renderer:
+        return self.naming.renderer.bind(**self.lookups.functions)
+
+    def _each(
+        self, job_ids: Sequence[str], wanted: Selector, change: Callable[[Job, JobInput], Build]
+    ) -> Iterator[Change]:
+        # Jobs are read before their records, so that a rival's newer plan makes our save fail.
+        stored = self.jobs.get_many(job_ids)
+        for source in self.inputs.load(job_ids):
+            self.context.deadline.check()
+            old = stored.get(source.id)
+            before = old.job if old else Job(source.id, Plan(Intent.NOTHING))
+            if not wanted(before, source):
+                continue
+            build = change(before, source)
+            if self._save(before, build, old):
+                yield before, build.job
+            else:
+                yield from self._each([source.id], wanted, change)
+
+    def _updated(self, before: Job, source: JobInput) -> Build:
+        build, now = self.build(before, source), self.context.clock.now()
+        job, plan = build.job, build.plan
+        if build.held_until is not None:
+            return replace(build, job=state_machine.hold(job, plan, now, build.held_until))
+        if source.fingerprint != before.input_digest:
+            return replace(build, job=state_machine.replan(job, plan, now))
+        has_arrived = not set(before.waits_for) <= set(job.waits_for)
+        can_update = self.target.updater is not None or self.spec.idempotent
+        job = state_machine.reconsider(job, plan, now, may_update=has_arrived and can_update)
+        return replace(build, job=state_machine.wait_for(job, ()) if job.is_given_up else job)
+
+    def _when_ready(self, job: Job, source: JobInput) -> JobInput:
+        """The input without the gathered rows that are gone. Raises if it may not be built yet."""
+        guard, when = self.group_guard, self.spec.when
+        has_changed = source.fingerprint != job.input_digest
+        if guard is None or not (has_changed or job.plan.intent is Intent.NOTHING):
+            return source
+        if has_changed:
+            guard.require_at_rest(source)
+        # A document that waits for its day to end is checked once, and not after each new row.
+        if when and not (source.deleted or job.may_be_in_target):
+            renderer = self._renderer.bind(record=source.data)
+            with suppress(DependencyMissingError, LimitExceededError, TemplateError):
+                now = self._known_until
+                if self._true_from(when, renderer, Renderer.holds, now) not in (None, now):
+                    return source
+        return guard.without_gone_rows(source)
+
+    @property
+    def _known_until(self) -> int:
+        """The time for conditions. A gathered document's day is over only when it is all read."""
+        now, guard = int(self.context.clock.now()), self.group_guard
+        return min(now, guard.complete_at or now) if guard else now
+
+    def _passes(self, template: Json, renderer: Renderer, test: Callable[..., bool]) -> bool:
+        """Test a condition. If only time is lacking, the job is woken when that has come."""
+        now = self._known_until
+        at = self._true_from(template, renderer, test, now)
+        if at is not None and at > now:
+            guard = self.group_guard
+            self.lookups.asked.missing.add(guard.read_after(at) if guard else waits.for_time(at))
+        return at == now
+
+    def _true_from(
+        self, template: Json, renderer: Renderer, test: Callable[..., bool], now: int
+    ) -> int | None:
+        def holds_at(at: object) -> bool:
+            return test(renderer.bind(CURRENT_TIME=at), template)
+
+        return now if holds_at(now) else next_true(template, holds_at, now)
+
+    def _after_hooks(
+        self, source: JobInput, record: Json, request: JsonObject, history: list[JsonObject]
     ) -> JsonObject:
-        for kind in self._hooks:
-            seen = {"record": exactjson.copy(subject.data), "ids": list(subject.ids)}
-            hook = self._run.hook_factory.make(
-                kind, job_id=subject.id, history=story, dry=self._dry, request=request
+        for kind in self.hooks.at("AfterTargetGenerate"):
+            dry = self.listener is None
+            hook = self.hooks.make(
+                kind, job_id=source.id, history=history, dry=dry, request=request
             )
-            vars(hook).update(seen)
+            vars(hook).update(record=exactjson.copy(record), ids=list(source.ids))
             call(hook)
             request = hook.request
         if len(exactjson.dumps(request)) > limits.RECORD_BYTES:
             raise LimitExceededError(
-                f"The request is over {limits.RECORD_BYTES:,} bytes. Map less."
+                f"The request is over {limits.RECORD_BYTES:,} bytes. Map fewer fields or lines."
             )
         if exactjson.nested_deeper(request, limits.NESTING):
-            raise LimitExceededError(f"The request is nested over {limits.NESTING} deep. Map less.")
+            raise LimitExceededError(
+                f"The request is nested over {limits.NESTING} deep. Make the mapping flatter."
+            )
         return request
 
-    def _rekeyed(self, job: Job, subject: JobInput) -> Job:
-        """A change to `find` itself is no change of the document's number."""
-        sent, form = job.sent, self.naming.find_config_hash
-        if sent is None or sent.find_config_hash == form:
+    def _rekeyed(self, job: Job, source: JobInput) -> Job:
+        """A change to the `find` settings is no change of the document's number."""
+        sent, config_hash = job.sent, self.naming.find_config_hash
+        if sent is None or sent.find_config_hash == config_hash:
             return job
         try:
-            key = self.naming.key_digest(Document(job.id, sent.request, subject.data))
+            key = self.naming.key_digest(Document(job.id, sent.request, source.data))
         except TemplateError:  # It now asks for a field that was not sent then.
             return job
-        return state_machine.rekey(job, key, form)
+        return state_machine.rekey(job, key, config_hash)
 
-    def _saved(self, job: Job, old: Stored | None, story: list[JsonObject]) -> bool:
-        if old and job == old.job:
+    def _save(self, before: Job, build: Build, old: Stored | None) -> bool:
+        """False if another run has changed the job since it was read."""
+        job = build.job
+        if self.listener is None or (old and job == before):
             return True
-        if story:
-            self.jobs.add_history(job.id, self._run.clock.now(), story)
-        return self.jobs.put_if_unchanged(job, old) is not None
+        if build.history:
+            self.jobs.add_history(job.id, self.context.clock.now(), build.history)
+        self.listener.before_save(before, job)
+        if self.jobs.put_if_unchanged(job, old) is None:
+            return False
+        self.listener.after_save(before, job)
+        return True
+
+
+def _gives_value(renderer: Renderer, template: str) -> bool:
+    value = renderer.render(template)
+    return not (value is None or value is False or value in ("", [], {}))

@@ -1,75 +1,134 @@
-"""Records that wait for a person before their first delivery: old ones, and replacements."""
+"""Decides which records need a person before their first delivery: old ones, and replacements."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import NoReturn
 
 from syncline.base.errors import DependencyMissingError, RejectedError
+from syncline.base.exactjson import JsonObject, get_path
 from syncline.base.times import format_time
+from syncline.config.strategies import Strategy
+from syncline.connectors.base import Source
+from syncline.domain import waits
 from syncline.domain.progress import ReadState
 from syncline.jobs.model import Job, State
 from syncline.stages.generate.inputs import JobInput
-from syncline.stages.run import Run
+from syncline.stages.generate.lookups import Dependencies
+from syncline.stages.run import RunContext
+from syncline.store.store import Store
 
 _LINEAGE = "lineage"
+BEFORE_START = "before start"  # the sets of rows that gathered documents have before `start`
 
 
 class FirstSendPolicy:
-    def __init__(self, run: Run, feeder: ReadState, *, dry: bool) -> None:
-        self._run, self._dry = run, dry
-        self._floor = run.strategy.start_at
-        if self._floor and feeder.earliest is not None and not run.strategy.source.mirror:
-            self._floor = min(self._floor, feeder.earliest)
+    def __init__(
+        self,
+        context: RunContext,
+        feeder: Strategy,
+        read: ReadState,
+        store: Store,
+        open_source: Callable[[], Source],
+        source_params: Callable[[int, int], JsonObject],
+        *,
+        dry: bool,
+    ) -> None:
+        strategy = self._strategy = context.strategy
+        self._clock, self._feeder, self._dry = context.clock, feeder, dry
+        self._open_source, self._source_params = open_source, source_params
+        self._mirror, self._jobs = store.mirror(feeder.name), store.jobs(strategy.name)
+        self._groups = store.groups(strategy.name)
+        self._start = strategy.start_at
+        if self._start and read.earliest is not None and not strategy.source.mirror:
+            self._start = min(self._start, read.earliest)
 
-    def check(self, job: Job, subject: JobInput) -> str | None:
-        """Raises `DependencyMissingError` for a person.
-
-        Gives a reason where the record must not go at all.
-        """
+    def check(self, job: Job, source: JobInput, asked: Dependencies) -> str | None:
+        """Give the reason if the record must not be sent. Raises if a person has to decide."""
         if job.may_be_in_target or job.former_receipt:
             return None
-        relatives = self._relatives(subject)
+        relatives = self._relatives(source)
         if job.admitted:
             return None
-        choice = f"`syncline resend {self._run.name} {job.id}` sends it, and `skip` gives it up."
-        if self._floor and subject.created is not None and subject.created < self._floor:
-            created = format_time(subject.created, self._run.strategy.zone)
-            raise DependencyMissingError(
-                f"It was created at {created}, before `start`, so it is older than this strategy "
-                f"and may be in the target already. {choice}"
-            )
-        if relatives and not self._in_source(subject.id):
+        self._check_age(source)
+        self._check_whole(source)
+        if relatives and not self._in_source(source.id, asked):
             return "The source has cancelled it."
         for relative in relatives:
-            if not self._in_source(relative.id):
-                raise DependencyMissingError(
+            if not self._in_source(relative.id, asked):
+                self._ask_a_person(
+                    source,
                     f"It replaces {relative.number or relative.id}, which was cancelled and may be "
-                    f"in the target. Deal with that document first; then {choice}"
+                    "in the target. Deal with that document first.",
                 )
         return None
 
-    def _relatives(self, subject: JobInput) -> list[Job]:
+    @cached_property
+    def _source(self) -> Source:
+        return self._open_source()
+
+    def _check_age(self, source: JobInput) -> None:
+        if not self._start:
+            return
+        path = getattr(self._feeder.source, "created", None)  # Only some connectors have this key.
+        for record in source.records:
+            created = record.head.created
+            if created is None:  # An earlier release could read fewer spellings of a time.
+                created = self._source.facts(record.data).created
+            if created is None and path:
+                self._ask_a_person(
+                    source,
+                    f"Its `{path}` is {get_path(record.data, path)!r}, which is not a time, so it "
+                    "may be older than `start` and in the target already.",
+                )
+            if created is not None and created < self._start:
+                self._ask_a_person(
+                    source,
+                    f"It was created at {format_time(created, self._strategy.zone)}, before "
+                    "`start`, so it is older than this strategy and may be in the target already.",
+                )
+
+    def _check_whole(self, source: JobInput) -> None:
+        if not (self._strategy.source.gather and self._feeder.start_at):
+            return
+        earlier = set(self._groups.members(BEFORE_START, source.id)) - source.members.keys()
+        if unread := len(earlier - self._mirror.heads(earlier).keys()):
+            self._ask_a_person(
+                source,
+                f"At least {unread} of its rows are from before `start`, and were not read. "
+                f"`syncline backfill {self._feeder.name} --from DATE` reads them. As it is,",
+            )
+
+    def _ask_a_person(self, source: JobInput, why: str) -> NoReturn:
+        resend = f"syncline resend {self._strategy.name} {source.id}"
+        raise DependencyMissingError(f"{why} `{resend}` sends it, and `skip` gives it up.")
+
+    def _relatives(self, source: JobInput) -> list[Job]:
         """The jobs of other documents that were issued for the same order."""
-        run = self._run
-        lineage = not run.strategy.source.gather and run.source.facts(subject.data).lineage
+        lineage = not self._strategy.source.gather and self._source.facts(source.data).lineage
         if not lineage:
             return []
-        groups = run.store.groups(run.name)
-        members = groups.members(_LINEAGE, lineage)
-        if subject.id not in members and not self._dry:
-            groups.add(_LINEAGE, [(lineage, subject.id)])
-        others = run.store.jobs(run.name).get_many(name for name in members if name != subject.id)
+        members = self._groups.members(_LINEAGE, lineage)
+        if source.id not in members and not self._dry:
+            self._groups.add(_LINEAGE, [(lineage, source.id)])
+        others = self._jobs.get_many(name for name in members if name != source.id)
         jobs = [stored.job for stored in others.values()]
         return [job for job in jobs if job.may_be_in_target or job.state is not State.SKIPPED]
 
-    def _in_source(self, record_id: str) -> bool:
-        """The source is asked, since the mirror learns of a cancellation only by reconcile."""
-        run, record = self._run, self._run.mirror.get(record_id)
+    def _in_source(self, record_id: str, asked: Dependencies) -> bool:
+        """Ask the source, since the mirror learns of a cancellation only by reconcile."""
+        asked.found.add(waits.for_record(self._feeder.name, record_id))
+        record = self._mirror.get(record_id)
         if record is None or record.head.deleted:
             return False
-        if not run.source.checks_by_id:
+        if self._source.checker is None:
             return True
-        now = int(run.clock.now())
+        now = int(self._clock.now())
         try:
-            return run.source.exists(record_id, record.data, run.source_params(now - 1, now))
+            params = self._source_params(now - 1, now)
+            return self._source.checker.exists(record_id, record.data, params)
         except RejectedError as error:
-            number = record.head.number or record_id
+            asked.missing.add(waits.for_time(0))
             raise DependencyMissingError(
-                f"The source does not say whether {number} stands: {error}"
+                f"Could not check whether {record.head.number or record_id} was cancelled: {error} "
+                "The next run asks again."
             ) from None

@@ -1,117 +1,179 @@
-"""Generate: follow the journal, and keep one job for each record in line with it."""
+"""The generate stage: keeps the job of each record or gathered document up to date."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
+from dataclasses import replace
 
 from syncline.base.errors import DeadlineExceededError
+from syncline.base.exactjson import digest
 from syncline.base.redaction import redact
-from syncline.domain.due import CONFIG, marks, may_unblock
-from syncline.domain.progress import GenerateState, Progress
-from syncline.jobs.model import Intent, Job, State
-from syncline.jobs.state_machine import replan
+from syncline.config.templates import names_used, variables_in
+from syncline.domain import due
+from syncline.domain.progress import GenerateState
+from syncline.jobs.model import Job, State
 from syncline.stages.binding import feed_binding
 from syncline.stages.exit_status import report_stuck_jobs
-from syncline.stages.generate.builder import Builder
+from syncline.stages.generate.before_start import rows_before_start
+from syncline.stages.generate.builder import Selector
+from syncline.stages.generate.first_send import BEFORE_START
+from syncline.stages.generate.gather import Gatherer
 from syncline.stages.generate.inputs import JobInput
+from syncline.stages.generate.receipt_feed import announcing_receipts
+from syncline.stages.generate.waking import Waker
+from syncline.stages.generate.wiring import group_namer, open_builder
+from syncline.stages.progress_cache import ProgressCache
 from syncline.stages.run import Run
-from syncline.store.leases import Lease
+from syncline.stages.runner import run_stage
+from syncline.store.leases import Lease, LeaseBusyError
 
-_JOBS_AT_A_TIME = 100
+_ENTRIES_GATHERED_AT_A_TIME = 10
 
 
 def generate(run: Run) -> None:
-    with run.store.states.lease(run.name, GenerateState) as lease:
+    with (
+        run.store.states.lease(run.name, GenerateState) as lease,
+        announcing_receipts(run.store, run.name, lease) as new_receipts,
+    ):
         state = lease.state
-        state.ran_at, state.unfinished, state.error = int(run.clock.now()), False, None
         run.report.counts["queued"] = 0
-        state.rounds += lease.inherited
         try:
-            _Generate(run, lease).carry_on()
-        except DeadlineExceededError:
+            first = _Pass(run, lease, new_receipts)
+            # A mirror-fed strategy with its own schedule is also run between times, to wake jobs.
+            builds_changes = lease.inherited or first.is_on_schedule()
+            state.unfinished, state.error = False, None
+            if builds_changes:
+                state.ran_at = int(run.clock.now())
+            first.run(builds_changes=builds_changes)
+            if first.pull_for_held_groups():
+                _Pass(run, lease, new_receipts).run(builds_changes=builds_changes)
+        except (DeadlineExceededError, LeaseBusyError):
             state.unfinished = True
             raise
         except Exception as error:
             state.unfinished, state.error = True, redact(str(error))[:500]
-            state.rounds += 1  # A change that seemed to fail may have been stored.
             raise
     report_stuck_jobs(run.context, run.store.queue(run.name))
 
 
-class _Generate:
-    def __init__(self, run: Run, lease: Lease[GenerateState]) -> None:
-        self._run, self._lease, self._state = run, lease, lease.state
-        # Taken before any lookup, so that whatever arrives during this run wakes another.
-        everyone = run.store.states.progress_of(run.runtime.project.strategies)
-        self._marks = marks(everyone, run.runtime.config_digest)
-        self._own: Progress = everyone[run.name]
-        self._feeder = everyone[run.strategy.mirror].read
-        self._builder = Builder(run, self._feeder, on_wait=self._watch)
+class _Pass:
+    """Builds all that is due, from one view of each strategy's progress."""
 
-    def carry_on(self) -> None:
-        state = self._state
-        # First, so that no job is built without a row that the mirror already has.
-        if self._run.strategy.source.gather:
-            for entry in self._run.mirror.journal.after(state.gathered):
-                self._run.deadline.check()
-                self._builder.subjects.gather(entry.ids)
-                state.gathered = entry.number
-                self._lease.save()
-        begun = state.unblocking_after is not None
-        if begun or self._run.options.by_hand or may_unblock(self._own, self._marks):
-            self._unblock()
-        self._follow_journal()
+    def __init__(self, run: Run, lease: Lease[GenerateState], new_receipts: set[str]) -> None:
+        self._run, self._lease, self._state = run, lease, lease.state
+        self._progress = ProgressCache(run.store.states)
+        self._progress.load([run.name, run.strategy.mirror, *due.awaited_strategies(lease.state)])
+        self._read = self._progress[run.strategy.mirror].read
+        self._waker = Waker(run.context, run.store, lease, self._progress, new_receipts)
+        self._builder = open_builder(run, self._progress, self._waker, is_current=True)
+
+    def is_on_schedule(self) -> bool:
+        run, own = self._run, self._progress[self._run.name]
+        if run.options.by_hand or self._state.unfinished or not run.strategy.source.mirror:
+            return True
+        next_run = due.next_generate(run.strategy, own, run.clock.now())
+        return next_run is None or next_run <= run.clock.now()
+
+    def run(self, *, builds_changes: bool) -> None:
+        gathers = self._run.strategy.source.gather is not None
+        self._follow_settings()
+        if gathers:
+            # First, so that no job is built without a row that the mirror already has.
+            self._gather()
+            if builds_changes:
+                self._waker.wake_changed_groups(self._update)
+        self._waker.wake(self._update)
+        if builds_changes and not gathers:
+            self._follow_journal()
+
+    def pull_for_held_groups(self) -> bool:
+        """Pull now if gathered documents wait only for that. Says whether a pull was made."""
+        run, feeder = self._run, self._progress[self._run.strategy.mirror]
+        now, by_hand = run.clock.now(), run.options.by_hand
+        if not due.needs_extra_pull(run.feeder, feeder, self._state, now, by_hand=by_hand):
+            return False
+        if by_hand or run.feeder.enabled:
+            options = replace(run.options, force=False, on_progress=None)
+            run_stage(run.runtime, "pull", run.feeder.name, options)
+        self._state.extra_pull_at = run.store.states.progress(run.feeder.name).read.pulled_at
+        return True
+
+    def _follow_settings(self) -> None:
+        run, env = self._run, self._run.runtime.project.env
+        conditions = [
+            run.target_spec.when,
+            run.strategy.source.mirror and run.strategy.source.where,
+        ]
+        values = {name: env.get(name) for name in names_used(conditions, "env")}
+        # A process variable can change `env` while the files stay the same.
+        env_digest = digest(dict(env))
+        self._waker.follow_settings(
+            f"{due.settings_version(run.runtime.config_digest, self._read)}{env_digest}",
+            digest([conditions, values]),
+            is_dynamic=bool(variables_in(conditions) - {"record", "env"}),
+        )
 
     def _follow_journal(self) -> None:
-        run, state, builder = self._run, self._state, self._builder
+        run, state = self._run, self._state
         for entry in run.mirror.journal.after(state.cursor):
-            if run.strategy.source.gather and entry.number > state.gathered:
-                return
-            if state.source is None:
-                state.source = feed_binding(run.strategy, self._feeder)
-                self._lease.save()
-            job_ids = builder.subjects.touched_by(entry.ids)
-            self._count(builder.rebuild(job_ids, replan, _has_changed))
+            self._bind()
+            self._update(entry.ids, _has_changed)
+            self._waker.remove_outdated()
             state.cursor = entry.number
             self._lease.save()
-            run.advance(entry.number, max(self._feeder.journal, entry.number))
+            run.advance(entry.number, max(self._read.journal, entry.number))
 
-    def _unblock(self) -> None:
-        state, queue = self._state, self._run.store.queue(self._run.name)
-        blocked = sorted(queue.maybe_waiting())
-        if state.unblocking_after is None:
-            # What is watched stays watched: a job in doubt may turn out blocked only later.
-            state.watching = {name: self._marks.get(name, "") for name in state.watching}
-            state.watch_requests = self._own.control.watch_requests
-            state.unblocking_after = ""
-        blocked = [name for name in blocked if name > state.unblocking_after]
-        for at in range(0, len(blocked), _JOBS_AT_A_TIME):
-            some = blocked[at : at + _JOBS_AT_A_TIME]
-            self._count(self._builder.rebuild(some, replan, _is_blocked))
-            state.unblocking_after = some[-1]
-        state.unblocking_after = None
+    def _gather(self) -> None:
+        run, state, groups = self._run, self._state, self._run.store.groups(self._run.name)
+        is_new = state.source is None and not state.gathered
+        state.native_groups |= is_new
+        namer, start = group_namer(run, state), run.feeder.start_at
+        is_loaded = self._read.loaded_at is not None  # Until then, every document is held.
+        if start and is_loaded and run.feeder.source.has_window and state.checked_start != start:
+            rows = rows_before_start(run, start)
+            groups.add(BEFORE_START, [(namer.name(r.head.id, r.data), r.head.id) for r in rows])
+            state.checked_start = start
+        gatherer = Gatherer(
+            namer, self._builder.inputs, run.mirror, groups, run.source, is_new=is_new
+        )
+        state.gathered = min(state.gathered, state.cursor)
+        while entries := list(
+            run.mirror.journal.after(state.gathered, _ENTRIES_GATHERED_AT_A_TIME)
+        ):
+            run.deadline.check()
+            self._bind()
+            gatherer.note(
+                {row: entry.number for entry in entries for row in entry.ids},
+                state.cursor,
+                lambda: run.store.states.progress(run.strategy.mirror).read,
+                self._waker.mark_rows_changed,
+            )
+            state.gathered = entries[-1].number
+            state.cursor = max(state.cursor, state.gathered)
+            self._lease.save()
+            run.advance(state.gathered, max(self._read.journal, state.gathered))
 
-    def _watch(self, strategy: str | None) -> None:
-        """Saved before the job is, so that no blocked job is ever left unwatched."""
-        new = {CONFIG, strategy or self._run.strategy.mirror} - self._state.watching.keys()
-        if new:
-            self._state.watching |= {name: self._marks.get(name, "") for name in new}
+    def _bind(self) -> None:
+        if self._state.source is None:
+            self._state.source = feed_binding(self._run.strategy, self._read)
             self._lease.save()
 
-    def _count(self, changes: Iterable[tuple[Job, Job]]) -> None:
-        for before, job in changes:
-            self._state.rounds += job.is_delivered and not before.is_delivered
+    def _update(self, job_ids: Sequence[str], wanted: Selector) -> dict[str, tuple[str, ...]]:
+        """Build these jobs. Gives what each one that was built now waits for."""
+        waits = {}
+        for before, job in self._builder.update(job_ids, wanted):
             self._lease.keep()
-            if before.since and (job.state, job.plan) == (before.state, before.plan):
-                continue
-            self._run.report.counts[job.state] += 1
-            if job.state is State.FAILED:
-                self._run.report.faults.append(f"Job {job.number or job.id} failed: {job.error}")
-            if job.state in (State.FAILED, State.BLOCKED, State.ORPHANED):
-                self._run.log.warning(f"{job.state}: {job.error}", record=job.id, number=job.number)
+            waits[job.id] = job.waits_for
+            if not before.since or (job.state, job.plan) != (before.state, before.plan):
+                self._report(job)
+        return waits
+
+    def _report(self, job: Job) -> None:
+        report = self._run.report
+        report.counts[job.state] += 1
+        if job.state is State.FAILED:
+            report.faults.append(f"Job {job.number or job.id} failed: {job.error}")
+        if job.state in (State.FAILED, State.BLOCKED, State.ORPHANED):
+            self._run.log.warning(f"{job.state}: {job.error}", record=job.id, number=job.number)
 
 
-def _has_changed(job: Job, subject: JobInput) -> bool:
-    return job.input_digest != subject.fingerprint
-
-
-def _is_blocked(job: Job, _: JobInput) -> bool:
-    return job.plan.intent is Intent.WAIT and job.state is not State.SKIPPED
+def _has_changed(job: Job, source: JobInput) -> bool:
+    return job.input_digest != source.fingerprint

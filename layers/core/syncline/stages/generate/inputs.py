@@ -1,115 +1,159 @@
-"""What a job is built from: one mirrored record, or the rows that `gather` puts together."""
+"""Loads what a job is built from: one mirrored record, or the rows of a gathered document."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from decimal import Decimal
 
 from syncline.base import limits
 from syncline.base.errors import LimitExceededError, TemplateError
 from syncline.base.exactjson import Json, as_key, digest, get_path
+from syncline.config.strategies import SourceSpec
 from syncline.domain.records import Record
 from syncline.stages.run import Run
+from syncline.store.groups import Groups, Member
+from syncline.store.mirror import Mirror
+from syncline.templating import Renderer
 
-_ROWS, _GROUPS = "rows of", "groups of"
 # Begins the job id of a row that belongs to no document. `group_id` escapes it elsewhere.
-_STRAY = "|row "
+_NO_GROUP = "|row "
+_RECORDS_REMEMBERED = 5000
 
 
 @dataclass(frozen=True)
 class JobInput:
     id: str
     number: str | None
-    ids: tuple[str, ...]
     data: Json
     fingerprint: str
     deleted: bool
-    created: int | None = None
-    versions: dict[str, str | None] = field(default_factory=dict)  # by record id
+    records: tuple[Record, ...] = ()
     fault: str | None = None
+    # Of a gathered document: its rows past and present, and those changed since they were noted.
+    members: dict[str, Member] = field(default_factory=dict)
+    unnoted: frozenset[str] = frozenset()
+
+    @property
+    def ids(self) -> tuple[str, ...]:
+        return tuple(record.head.id for record in self.records)
+
+    @property
+    def versions(self) -> dict[str, str | None]:
+        return {record.head.id: record.head.version for record in self.records}
+
+
+def fingerprint_of(record: Record) -> str:
+    return f"{record.head.digest}.{int(record.head.deleted)}"
 
 
 def group_id(values: Iterable[str]) -> str:
     return "|".join(value.replace("\\", "\\\\").replace("|", "\\|") for value in values)
 
 
+def group_names(by: Sequence[str], row_id: str, data: Json) -> list[str]:
+    """The names that a row's group may be stored under.
+
+    The first is the name that stored format 1 gave it, and the last is the name of a new group.
+    They differ where a key is a number such as 7.0.
+    """
+    values = [get_path(data, path) for path in by]
+    keys = [as_key(value) or "" for value in values]
+    if not keys[0] or len(group_id(keys).encode()) > limits.ID_BYTES:
+        return [_NO_GROUP + digest(row_id)]
+    pairs = list(zip(values, keys, strict=True))
+    written = [str(value) if isinstance(value, Decimal) else key for value, key in pairs]
+    with_fractions = (
+        [key + zeros if type(value) in (int, Decimal) else key for value, key in pairs]
+        for zeros in (".0", ".00")
+    )
+    return [group_id(spelling) for spelling in (written, keys, *with_fractions, keys)]
+
+
 class JobInputs:
-    def __init__(self, run: Run) -> None:
-        self._run, self._spec = run, run.strategy.source
-        self._groups = run.store.groups(run.name)
-        self._foreseen: dict[str, list[str]] = {}
-
-    def gather(self, record_ids: list[str]) -> None:
-        """Note which group each of these rows is in now. Earlier groups stay noted too."""
-        pairs = [(self._group_of(r), r.head.id) for r in self._run.mirror.get_many(record_ids)]
-        self._groups.add(_GROUPS, [(row, group) for group, row in pairs])
-        self._groups.add(_ROWS, pairs)
-
-    def foresee(self, record_ids: list[str]) -> list[str]:
-        """Like `gather`, but only in memory. Gives the groups that these rows are in now."""
-        pairs = [(self._group_of(r), r.head.id) for r in self._run.mirror.get_many(record_ids)]
-        for group, row in pairs:
-            self._foreseen.setdefault(group, []).append(row)
-        return [group for group, _ in pairs]
-
-    def touched_by(self, record_ids: list[str]) -> list[str]:
-        """The ids of the jobs that these records belong to, or once did."""
-        if not self._spec.gather:
-            return record_ids
-        groups = (group for row in record_ids for group in self._groups.members(_GROUPS, row))
-        return list(dict.fromkeys(groups))
+    def __init__(
+        self, spec: SourceSpec, mirror: Mirror, groups: Groups, renderer: Renderer
+    ) -> None:
+        self._spec, self._mirror, self._groups, self._renderer = spec, mirror, groups, renderer
+        self._remembered: dict[str, Record] = {}
+        self._previewed: dict[str, dict[str, Member]] = {}
 
     def load(self, job_ids: Iterable[str]) -> Iterator[JobInput]:
-        """Those that the mirror knows anything of."""
+        """The inputs of these jobs, leaving out records that the mirror has never had."""
         if self._spec.gather:
             return map(self._gathered, job_ids)
-        return map(self._single, self._run.mirror.get_many(job_ids))
+        return map(self._single, self._mirror.get_many(job_ids))
+
+    def touched_by(self, record_ids: list[str]) -> list[str]:
+        """The ids of the jobs that these records belong to."""
+        if not self._spec.gather:
+            return record_ids
+        groups = [group for group, _ in self._groups.groups_of(record_ids).values()]
+        earlier = [group for row in record_ids for group in self._groups.format_1_groups_of(row)]
+        return list(dict.fromkeys(groups + earlier))
+
+    def remember(self, row: Record) -> None:
+        """Keep a row that was just read, so that the next `load` need not read it again."""
+        if len(self._remembered) < _RECORDS_REMEMBERED or row.head.id in self._remembered:
+            self._remembered[row.head.id] = row
+
+    def preview_row(self, group: str, row: Record) -> None:
+        """Count a row as part of this group, although generate has not noted it yet."""
+        self._previewed.setdefault(group, {})[row.head.id] = Member(fingerprint_of(row))
 
     def _single(self, record: Record) -> JobInput:
         head, spec = record.head, self._spec
-        mark = f"{head.digest}.{int(head.deleted)}"
-        subject = JobInput(
-            head.id, head.number, (head.id,), record.data, mark, head.deleted, head.created
+        own_number = spec.number if spec.mirror else None
+        number = as_key(get_path(record.data, own_number)) if own_number else head.number
+        found = JobInput(
+            head.id, number, record.data, fingerprint_of(record), head.deleted, (record,)
         )
-        subject = replace(subject, versions={head.id: head.version})
-        if spec.mirror and spec.number:
-            subject = replace(subject, number=as_key(get_path(record.data, spec.number)))
-        if spec.mirror and spec.where and not head.deleted:
-            try:
-                passes = self._run.renderer.holds(spec.where, record=record.data)
-            except (TemplateError, LimitExceededError) as error:
-                return replace(subject, fault=f"source.where: {error}")
-            return replace(subject, deleted=not passes)
-        return subject
+        if not (spec.mirror and spec.where) or head.deleted:
+            return found
+        try:
+            return replace(found, deleted=not self._renderer.holds(spec.where, record=record.data))
+        except (TemplateError, LimitExceededError) as error:
+            return replace(found, fault=f"source.where: {error}")
 
     def _gathered(self, group: str) -> JobInput:
         assert self._spec.gather
-        noted = self._groups.members(_ROWS, group) + self._foreseen.get(group, [])
-        members = self._run.mirror.get_many(noted)
-        known = [self._single(record) for record in members if self._group_of(record) == group]
+        members = self._groups.rows(group) | self._previewed.get(group, {})
+        present = {row: member for row, member in members.items() if not member.left}
+        records = self._records(present)
+        unnoted = frozenset(
+            record.head.id
+            for record in records
+            if present[record.head.id].fingerprint not in ("", fingerprint_of(record))
+        )
+        known = [self._single(r) for r in records if self._is_in(group, r, present[r.head.id])]
         # Shorter first, so that numeric ids come in their numeric order.
         known.sort(key=lambda row: (len(row.id), row.id))
         rows = [row for row in known if not row.deleted]
+        last_data = known[0].data if known else {}
+        empty = JobInput(group, group, last_data, "", True, members=members, unnoted=unnoted)
         if not rows:
-            return JobInput(group, group, (), known[0].data if known else {}, "", deleted=True)
+            return empty
         fault = next((row.fault for row in rows if row.fault), None)
-        if group.startswith(_STRAY):
+        if group.startswith(_NO_GROUP):
             by = " and ".join(self._spec.gather.by)
             fault = f"Row {rows[0].id} belongs to no document: its {by} is empty or too long."
-        return JobInput(
-            group,
-            group,
-            tuple(row.id for row in rows),
-            rows[0].data | {self._spec.gather.into: [row.data for row in rows]},
-            digest([(row.id, row.fingerprint) for row in rows]),
+        return replace(
+            empty,
+            data=rows[0].data | {self._spec.gather.into: [row.data for row in rows]},
+            fingerprint=digest([(row.id, row.fingerprint) for row in rows]),
             deleted=False,
-            created=min((row.created for row in rows if row.created is not None), default=None),
-            versions={row.id: row.versions[row.id] for row in rows},
+            records=tuple(row.records[0] for row in rows),
             fault=fault,
         )
 
-    def _group_of(self, record: Record) -> str:
+    def _records(self, ids: Iterable[str]) -> list[Record]:
+        remembered = {row: self._remembered.pop(row, None) for row in ids}
+        others = self._mirror.get_many(row for row, record in remembered.items() if record is None)
+        return [*filter(None, remembered.values()), *others]
+
+    def _is_in(self, group: str, row: Record, member: Member) -> bool:
         assert self._spec.gather
-        values = [as_key(get_path(record.data, path)) or "" for path in self._spec.gather.by]
-        group = group_id(values)
-        if values[0] and len(group.encode()) <= limits.ID_BYTES:
-            return group
-        return _STRAY + digest(record.head.id)
+        names = group_names(self._spec.gather.by, row.head.id, row.data)
+        return group in (names if member != Member() else names[:1])
+
+
+def job_inputs(run: Run) -> JobInputs:
+    return JobInputs(run.strategy.source, run.mirror, run.store.groups(run.name), run.renderer)

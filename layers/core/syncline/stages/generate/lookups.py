@@ -1,86 +1,169 @@
 """The functions that a target's templates can call: `lookup`, `delivered` and `code`."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
+from syncline.base.clock import Deadline
 from syncline.base.errors import ConfigError, DependencyMissingError, TemplateError
-from syncline.base.exactjson import Json, JsonObject, dumps, get_path
+from syncline.base.exactjson import Json, JsonObject, get_path, serialize
+from syncline.base.keys import key_spellings, match_key
+from syncline.config.project import Project
+from syncline.domain import waits
+from syncline.domain.completeness import complete_at, lacks_records
+from syncline.domain.progress import Progress
+from syncline.domain.records import Record
+from syncline.domain.waits import Wait
+from syncline.jobs.model import Job
 from syncline.stages.generate.inputs import group_id
-from syncline.stages.run import Run
-from syncline.templating import as_text
+from syncline.store.store import Store
 
 _NO_DEFAULT: Any = object()
-_MOST_REMEMBERED = 2000
+_ANSWERS_REMEMBERED = 2000
+# A job that found more than this in one topic is woken by any change there.
+_MOST_FOUND = 50
+
+
+@dataclass
+class Dependencies:
+    """What one build of a job asked for."""
+
+    missing: set[Wait] = field(default_factory=set)
+    found: set[Wait] = field(default_factory=set)
+
+    def all(self) -> set[Wait]:
+        sizes = Counter(wait.topic for wait in self.found)
+        return self.missing | {
+            wait if sizes[wait.topic] <= _MOST_FOUND else Wait(wait.topic, waits.ANY)
+            for wait in self.found
+        }
 
 
 class Lookups:
-    """What it found is remembered, so one instance serves one run."""
+    """Each call is noted in `asked`. Answers are remembered, so one instance serves one run.
 
-    def __init__(self, run: Run) -> None:
-        self._run = run
-        self._found: dict[tuple[str, bytes], list[tuple[str, Json]]] = {}
+    A strategy's progress is read before its data, so that every later change wakes the job.
+    """
+
+    def __init__(
+        self, project: Project, store: Store, progress: Mapping[str, Progress], deadline: Deadline
+    ) -> None:
+        self._project, self._store, self._progress = project, store, progress
+        self._deadline = deadline
+        self._answers: dict[tuple[str, bytes], list[Record]] = {}
         self._indexes: dict[tuple[str, ...], dict[tuple[str, ...], list[str]]] = {}
+        self.asked = Dependencies()
 
     @property
     def functions(self) -> JsonObject:
         return {"lookup": self.lookup, "delivered": self.delivered, "code": self.code}
 
     def lookup(self, strategy: str, *, default: Json = _NO_DEFAULT, **by: Json) -> Json:
-        mirror = self._run.runtime.project.strategy(strategy).mirror
-        found = self._records(mirror, _one_of(by, "lookup", "id", "number", "where"))
-        if len(found) == 1:
-            return found[0][1]
-        if not found and default is not _NO_DEFAULT:
-            return default
-        raise DependencyMissingError(_miss(strategy, by, [name for name, _ in found]), on=mirror)
+        mirror = self._project.strategy(strategy).mirror
+        _require_one_of(by, "lookup", "id", "number", "where")
+        if record := self._record(strategy, mirror, by):
+            return record.data
+        message = f"Waiting for the record of {strategy} with {_shown(by)}."
+        return self._default(default, mirror, message)
 
     def delivered(self, strategy: str, *, default: Json = _NO_DEFAULT, **by: Json) -> Json:
-        other = self._run.runtime.project.strategy(strategy)
-        _one_of(by, "delivered", "id", "number")
-        gather = other.source.gather
+        other = self._project.strategy(strategy)
+        _require_one_of(by, "delivered", "id", "number")
+        (key,), gather = by.values(), other.source.gather
         if gather and len(gather.by) == 1 and "number" in by:
-            ids = [group_id([_text(by["number"])])]
+            ids = [group_id([spelling]) for spelling in key_spellings(key)]
         elif "id" in by or gather:
-            ids = [_text(value) for value in by.values()]
+            ids = key_spellings(key)
         else:
-            ids = [name for name, _ in self._records(other.mirror, by)]
-        if len(ids) > 1:
-            raise DependencyMissingError(_miss(strategy, by, ids), on=other.mirror)
-        stored = self._run.store.jobs(strategy).get(ids[0]) if ids else None
-        if stored and stored.job.is_delivered:
-            return stored.job.receipt
-        if default is not _NO_DEFAULT:
-            return default
-        state = f" (its job is {stored.job.state})" if stored else ""
-        raise DependencyMissingError(
-            f"Waiting for {strategy} to deliver {_shown(by)}{state}.", on=strategy
-        )
+            record = self._record(strategy, other.mirror, by)
+            ids = [record.head.id] if record else []
+        job = self._job(strategy, ids)
+        if job and job.is_delivered:
+            return job.receipt
+        state = f" (its job is {job.state})" if job else ""
+        message = f"Waiting for {strategy} to deliver {_shown(by)}{state}."
+        return self._default(default, other.mirror, message)
 
     def code(self, table: str, value: Json, default: Json = _NO_DEFAULT) -> Json:
         try:
-            found = self._run.runtime.project.code_table(table).get(_text(value).strip(), default)
+            codes = self._project.code_table(table)
         except ConfigError as error:  # A name that comes from the record fails that job alone.
             raise TemplateError(str(error)) from None
-        if found is _NO_DEFAULT:
+        key = next((key for key in key_spellings(value) or [""] if key in codes), None)
+        self._note(waits.for_settings(table, value), found=key is not None)
+        if key is not None:
+            return codes[key]
+        if default is _NO_DEFAULT:
             raise DependencyMissingError(
-                f"Waiting for a row from `{_text(value)}` in codes/{table}.csv."
+                f"Waiting for a row from `{match_key(value)}` in codes/{table}.csv."
             )
-        return found
+        return default
 
-    def _records(self, mirror: str, by: JsonObject) -> list[tuple[str, Json]]:
-        question = (mirror, dumps(by))
-        if question not in self._found:
-            if len(self._found) >= _MOST_REMEMBERED:
-                self._found.clear()
-            store = self._run.store.mirror(mirror)
-            if "id" in by:
-                records = [record] if (record := store.get(_text(by["id"]))) else []
-            elif "number" in by:
-                records = store.numbered(_text(by["number"]))
-            else:
-                records = list(store.get_many(self._matching(mirror, by["where"])))
-            self._found[question] = [(r.head.id, r.data) for r in records if not r.head.deleted]
-        return self._found[question]
+    def _default(self, default: Json, mirror: str, message: str) -> Json:
+        """The default, if there is one and the mirror can show that the record is absent."""
+        if default is _NO_DEFAULT:
+            raise DependencyMissingError(message)
+        read = self._progress[mirror].read
+        if lacks_records(read):
+            self._note(waits.for_read(mirror, complete_at(read) + 1), found=False)
+            raise DependencyMissingError(
+                f"{message} The default is not used until a pull of {mirror} is complete. "
+                f"If that does not happen by itself, run `syncline pull {mirror}`."
+            )
+        return default
+
+    def _note(self, wait: Wait, *, found: bool) -> None:
+        (self.asked.found if found else self.asked.missing).add(wait)
+
+    def _job(self, strategy: str, ids: list[str]) -> Job | None:
+        if not ids:
+            return None
+        self._read_progress_of(strategy)
+        stored = next(filter(None, map(self._store.jobs(strategy).get, ids)), None)
+        is_delivered = stored is not None and stored.job.is_delivered
+        self._note(waits.for_receipt(strategy, ids[0]), found=is_delivered)
+        return stored.job if stored else None
+
+    def _record(self, strategy: str, mirror: str, by: JsonObject) -> Record | None:
+        """The one live record that matches. Raises if several do."""
+        self._read_progress_of(mirror)
+        question = (mirror, serialize(by))
+        if question not in self._answers:
+            if len(self._answers) >= _ANSWERS_REMEMBERED:
+                self._answers.clear()
+            self._answers[question] = self._search(mirror, by)
+        records = self._answers[question]
+        if where := by.get("where"):
+            paths = sorted(where)
+            wait = waits.for_fields(mirror, paths, [where[path] for path in paths])
+        else:
+            wait = waits.for_record(mirror, *by.values())
+        self._note(wait, found=bool(records))
+        # By id too, since a record that is edited may no longer match.
+        self.asked.found.update(waits.for_record(mirror, record.head.id) for record in records)
+        if len(records) > 1:
+            ids = ", ".join(sorted(record.head.id for record in records)[:5])
+            raise DependencyMissingError(
+                f"The lookup is ambiguous: {len(records)} records of {strategy} have {_shown(by)} "
+                f"({ids}). Make it unique in the source, or look it up by id."
+            )
+        return records[0] if records else None
+
+    def _read_progress_of(self, strategy: str) -> Progress:
+        return self._progress[strategy]
+
+    def _search(self, name: str, by: JsonObject) -> list[Record]:
+        mirror = self._store.mirror(name)
+        if "where" in by:
+            return _live(list(mirror.get_many(self._matching(name, by["where"]))))
+
+        def by_id(key: str) -> list[Record]:
+            return [record] if (record := mirror.get(key)) else []
+
+        find: Callable[[str], list[Record]] = by_id if "id" in by else mirror.numbered
+        answers = (_live(find(spelling)) for spelling in key_spellings(*by.values()))
+        return next(filter(None, answers), [])
 
     def _matching(self, mirror: str, where: Json) -> list[str]:
         """The first `where` on a set of fields walks the mirror once, for all that follow."""
@@ -91,34 +174,24 @@ class Lookups:
         paths = sorted(where)
         if (mirror, *paths) not in self._indexes:
             index = defaultdict(list)
-            for record in self._run.store.mirror(mirror).walk():
-                self._run.deadline.check()
-                values = tuple(_text(get_path(record.data, path)) for path in paths)
+            for record in self._store.mirror(mirror).walk():
+                self._deadline.check()
+                values = tuple(match_key(get_path(record.data, path)) for path in paths)
                 if all(values) and not record.head.deleted:
                     index[values].append(record.head.id)
             self._indexes[mirror, *paths] = dict(index)
-        return self._indexes[mirror, *paths].get(tuple(_text(where[path]) for path in paths), [])
+        return self._indexes[mirror, *paths].get(tuple(match_key(where[p]) for p in paths), [])
 
 
-def _one_of(by: JsonObject, function: str, *allowed: str) -> JsonObject:
+def _live(records: list[Record]) -> list[Record]:
+    return [record for record in records if not record.head.deleted]
+
+
+def _require_one_of(by: JsonObject, function: str, *allowed: str) -> None:
     if len(by) != 1 or not by.keys() <= set(allowed):
         raise TemplateError(f"{function} takes exactly one of {'=, '.join(allowed)}=.")
-    return by
-
-
-def _text(value: Json) -> str:
-    return "" if value is None or isinstance(value, dict | list) else as_text(value)
 
 
 def _shown(by: JsonObject) -> str:
     terms = by.get("where", by)
-    return " and ".join(f"{name} {_text(value) or '(empty)'}" for name, value in terms.items())
-
-
-def _miss(strategy: str, by: JsonObject, ids: list[str]) -> str:
-    if not ids:
-        return f"Waiting for the record of {strategy} with {_shown(by)}."
-    return (
-        f"The lookup is ambiguous: {len(ids)} records of {strategy} have {_shown(by)} "
-        f"({', '.join(sorted(ids)[:5])}). Make it unique in the source, or look it up by id."
-    )
+    return " and ".join(f"{name} {match_key(value) or '(empty)'}" for name, value in terms.items())

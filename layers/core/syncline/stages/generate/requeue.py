@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import partial
 
 from syncline.base.errors import UsageError
-from syncline.domain.progress import Control
 from syncline.domain.sending import Outcome, Verdict
 from syncline.jobs import state_machine
 from syncline.jobs.model import Job, PendingWrite, Plan, State
@@ -15,6 +14,7 @@ from syncline.stages.deliver.missing_documents import is_missing
 from syncline.stages.deliver.outcomes import record_receipt
 from syncline.stages.generate.builder import Builder
 from syncline.stages.generate.receipt_feed import announce_receipts
+from syncline.stages.generate.wiring import builder_for
 from syncline.stages.run import Run
 from syncline.store.jobs import Stored
 
@@ -30,23 +30,6 @@ def known_jobs(run: Run, ids: Sequence[str]) -> list[Stored]:
             f"`syncline jobs {run.name}` lists the ids, and `syncline trace` finds one by number."
         )
     return [stored for stored in found.values() if stored]
-
-
-def builder_for(run: Run, *, dry: bool = False) -> Builder:
-    states = run.store.states
-    if not dry:
-        run.check_bindings(states.progress(run.name))
-
-    def wake_generate(_: str | None) -> None:
-        """Only generate can note what a blocked job waits on."""
-        states.control(run.name, _ask_for_a_watch)
-
-    feeder = states.progress(run.strategy.mirror).read
-    return Builder(run, feeder, dry=dry, on_wait=None if dry else wake_generate)
-
-
-def _ask_for_a_watch(control: Control) -> None:
-    control.watch_requests += 1
 
 
 def retry(builder: Builder, ids: Sequence[str]) -> Iterator[Job]:

@@ -1,0 +1,61 @@
+"""Assembles the parts of the generate stage from a run."""
+
+from collections.abc import Mapping
+from functools import partial
+
+from syncline.domain.progress import GenerateState, Progress
+from syncline.stages.document_keys import DocumentKeys
+from syncline.stages.generate.builder import Builder, SaveListener
+from syncline.stages.generate.first_send import FirstSendPolicy
+from syncline.stages.generate.gather import GroupNamer
+from syncline.stages.generate.group_guard import GroupGuard
+from syncline.stages.generate.inputs import job_inputs
+from syncline.stages.generate.lookups import Lookups
+from syncline.stages.generate.waking import CommandListener
+from syncline.stages.generate.write_backs import WriteBacks
+from syncline.stages.progress_cache import ProgressCache
+from syncline.stages.pull.confirm import confirm_records
+from syncline.stages.run import Run
+
+
+def group_namer(run: Run, state: GenerateState) -> GroupNamer:
+    assert run.strategy.source.gather
+    groups = run.store.groups(run.name)
+    return GroupNamer(run.strategy.source.gather.by, groups, format_1=not state.native_groups)
+
+
+def builder_for(run: Run, *, dry: bool = False) -> Builder:
+    """The builder for a command. With `dry`, it writes and sends nothing."""
+    progress = ProgressCache(run.store.states)
+    if not dry:
+        run.check_bindings(progress[run.name])
+    listener = None if dry else CommandListener(run.store, run.name)
+    # A command gathers no rows, so it leaves a changed document to generate.
+    is_current = progress[run.strategy.mirror].read.journal <= progress[run.name].generate.gathered
+    return open_builder(run, progress, listener, is_current=is_current)
+
+
+def open_builder(
+    run: Run, progress: Mapping[str, Progress], listener: SaveListener | None, *, is_current: bool
+) -> Builder:
+    spec, feeder, dry = run.target_spec, run.feeder, listener is None
+    read, inputs, guard = progress[feeder.name].read, job_inputs(run), None
+    if run.strategy.source.gather:
+        confirm = None if dry else partial(confirm_records, run)
+        guard = GroupGuard(run.context, feeder, read, inputs, confirm, is_current=is_current)
+    return Builder(
+        run.context,
+        spec,
+        run.target,
+        run.store.jobs(run.name),
+        inputs,
+        DocumentKeys(run, dry=dry),
+        Lookups(run.runtime.project, run.store, progress, run.deadline),
+        run.hook_factory,
+        FirstSendPolicy(
+            run.context, feeder, read, run.store, lambda: run.source, run.source_params, dry=dry
+        ),
+        WriteBacks(run.target, spec.when, same_system=spec.connection == feeder.source.connection),
+        guard,
+        listener,
+    )
