@@ -60,3 +60,8 @@ def test_other_text_stays_as_it_is():
     register_secret("Tea-Shop")
     tree = {"abc": ["tea-shop", "50%2F50 &nosuch; \\u4e2d C:\\Users", 7, None]}
     assert redact(tree) == tree
+
+
+def test_a_secret_of_digits_is_masked_as_a_number_too():
+    register_secret("80417263")
+    assert redact({"key": 80417263, "id": 80417264}) == {"key": "***", "id": 80417264}

@@ -1,4 +1,4 @@
-"""Shared logins, on the real store."""
+"""Logins: shared between invocations, renewed, and stored encrypted."""
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -14,10 +14,11 @@ from syncline.connectors.auth import Token, TokenAuth
 from syncline.connectors.http.config import HttpConnection
 from syncline.connectors.transport import Call, Transport
 from syncline.domain.sending import Verdict
+from syncline.testing.context import memory_context
 from syncline_tools.clock import ManualClock
 from syncline_tools.fakes.qiqiao import FakeQiqiao
 from syncline_tools.fakes.shop import FakeShop
-from tests.support.links import MemoryShared, connector_for, link_for
+from tests.support.links import MemoryShared, connector_for
 
 READ, WRITE = Call("GET", "/orders"), Call("POST", "/orders", json={"no": "SO-1"})
 LIST = "GET /open/applications/crm/forms/orders"
@@ -47,7 +48,7 @@ def shop():
 
 def transport(shop, auth, shared=None):
     spec = HttpConnection(**shop.connection)
-    return Transport("shop", spec, link_for(shop.clock, shared), auth=auth)
+    return Transport("shop", spec, memory_context(shop.clock, shared), auth=auth)
 
 
 def start_together(qiqiao, count, **settings):
@@ -93,6 +94,14 @@ def test_the_lock_of_an_invocation_that_died_ends(shop):
         transport(shop, Dies(shop), shared).read(READ)
     assert transport(shop, ShopLogin(shop), shared).read(READ).ok
     assert 20 <= shop.clock.now() - started < 23
+
+
+def test_a_damaged_entry_is_replaced(shop):
+    auth, shared = ShopLogin(shop), MemoryShared(shop.clock)
+    transport(shop, auth, shared).read(READ)
+    shared._logins = dict.fromkeys(shared._logins, "damaged")
+    assert transport(shop, auth, shared).read(READ).ok
+    assert len(auth.refreshes) == 2
 
 
 def test_an_expired_token_is_renewed_with_the_last_refresh_token(shop):

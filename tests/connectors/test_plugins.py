@@ -143,14 +143,23 @@ def test_on_delete_is_refused_if_the_target_cannot_delete(site):
     settings = yaml.safe_load(STRATEGY)
     settings["target"]["on_delete"] = {"api": "cancel"}
     site.strategy("invoices", settings)
-    with pytest.raises(ConfigError, match=r"on_delete.*cannot delete"):
+    with pytest.raises(ConfigError, match=r"invoices.yaml:\d+: .*cannot delete"):
         site.run("invoices")
 
 
 def test_the_library_names_no_vendor_outside_its_connector():
     library = CHECKOUT / "layers/core/syncline"
     vendors = [name for name in BUILT_IN if name not in ("http", "sql")]
-    words = [*vendors, "七巧", "金蝶", "旺店通", "prettyValue", "realValue", "FBillNo", "FModifyDate"]
+    words = [
+        *vendors,
+        "七巧",
+        "金蝶",
+        "旺店通",
+        "prettyValue",
+        "realValue",
+        "FBillNo",
+        "FModifyDate",
+    ]
     skipped = [library / "connectors" / name for name in (*vendors, "registry.py")]
     named = [
         f"{file.relative_to(library)}: {word}"

@@ -18,9 +18,9 @@ from syncline.base.errors import (
 from syncline.connectors.http.config import HttpConnection
 from syncline.connectors.transport import Call, Transport
 from syncline.domain.sending import Verdict
+from syncline.testing.context import memory_context
 from syncline_tools.clock import ManualClock
 from syncline_tools.fakes.shop import FakeShop
-from tests.support.links import link_for
 
 READ = Call("GET", "/orders", {"key": "in-the-query"})
 WRITE = Call("POST", "/orders", json={"no": "SO-1"})
@@ -34,7 +34,9 @@ def shop():
 
 def transport(shop, seconds=math.inf, **settings):
     spec = HttpConnection(**shop.connection | settings)
-    return Transport("shop", spec, link_for(shop.clock, seconds=seconds), headers=spec.headers)
+    return Transport(
+        "shop", spec, memory_context(shop.clock, seconds=seconds), headers=spec.headers
+    )
 
 
 def waited(shop):

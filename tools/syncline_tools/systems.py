@@ -1,4 +1,4 @@
-"""The four fake systems together, and the made-up retailer whose records they hold."""
+"""Starts the fake systems together, and adds the records of an invented retailer."""
 
 from contextlib import ExitStack
 from decimal import Decimal
@@ -21,7 +21,7 @@ def sample_customer(serial: int) -> JsonObject:
 
 
 class Systems(ExitStack):
-    """Listens from `with` to its end. Methods that add a record give what identifies it."""
+    """The servers run inside a `with` block. A method that adds a record returns its id."""
 
     def __init__(self, clock: Clock, qiqiao: type[FakeQiqiao] = FakeQiqiao) -> None:
         super().__init__()

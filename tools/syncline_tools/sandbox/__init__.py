@@ -11,7 +11,7 @@ from pathlib import Path
 from syncline.base.clock import Clock
 from syncline.base.errors import UsageError
 from syncline_tools.isolation import SHIELD, copy_edited, without_own_aws
-from syncline_tools.sandbox.retailer import Retailer
+from syncline_tools.sandbox.sample_data import SampleData
 from syncline_tools.sandbox.session import Session
 from syncline_tools.stack import LocalStack
 from syncline_tools.starter import shipped_project
@@ -35,7 +35,7 @@ def main(project: Path, environment: str | None) -> int:
 
 @contextmanager
 def opened(project: Path, environment: str | None, clock: Clock) -> Iterator[Session]:
-    """Starts it all, and prints how to reach it."""
+    """Start the sandbox, and print how to reach it."""
     if not project.is_dir():
         raise UsageError(f"There is no folder {project}. Check --project, or leave it out.")
     endpoints = [name for name in os.environ if name.startswith("AWS_ENDPOINT_URL_")]
@@ -46,19 +46,19 @@ def opened(project: Path, environment: str | None, clock: Clock) -> Iterator[Ses
             project = folder / "project"
             copy_edited(shipped_project(), project)
             print("# There is no project here, so this is a copy of the shipped one until Ctrl-C.")
-        retailer = held.enter_context(Retailer(clock))
+        systems = held.enter_context(SampleData(clock))
         stand_in, log = folder / "stand-in", folder / "functions.log"
         output = held.enter_context(log.open("a", encoding="utf-8"))
-        stack = LocalStack(stand_in, clock, environment, None, retailer.variables, output=output)
+        stack = LocalStack(stand_in, clock, environment, None, systems.variables, output=output)
         stack.outputs["Sandbox"] = "true"  # by which the command line knows it
-        session = Session(project, environment, retailer, held.enter_context(stack))
+        session = Session(project, environment, systems, held.enter_context(stack))
 
         variables = stack.environment | SHIELD | {"SYNCLINE_STACK": stack.name}
         options = ["--project", str(stand_in), *(["--env", environment] if environment else [])]
         print(f"# The sandbox runs {project.resolve()}, with each connection pointed at a fake.")
         print("# Paste these lines into another terminal, and try `syncline --local status`.\n")
         print("unset", *_OVERRIDING, *endpoints)
-        print(_shell_lines(variables | retailer.variables | session.secrets, options))
+        print(_shell_lines(variables | systems.variables | session.secrets, options))
         print(f"\n# Edits are picked up. The functions log to {log}. Ctrl-C stops.\n", flush=True)
         yield session
 

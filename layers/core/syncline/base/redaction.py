@@ -65,7 +65,9 @@ def redact(value: Json) -> Json:
             return {masked(key): masked(inner) for key, inner in part.items()}
         if isinstance(part, list | tuple):
             return [masked(inner) for inner in part]
-        return part
+        # A secret made of digits may come back as a number.
+        is_long_number = isinstance(part, int) and part >= 10**7
+        return MASK if is_long_number and (str(part) in _exact or str(part) in _any_case) else part
 
     return masked(value)
 

@@ -105,7 +105,7 @@ def _connector_problems(strategy: Strategy, renderer: Renderer) -> Iterator[Prob
             try:
                 yield from (((side, *path), what) for path, what in spec.problems(renderer))
             except Exception as error:  # A project's own connector may have a bug.
-                trace = "".join(traceback.format_exception(error, limit=-1)).rstrip()
+                trace = "".join(traceback.format_exception(error, limit=-3)).rstrip()
                 yield (side,), f"The connector failed to check these settings:\n{trace}"
 
 

@@ -185,18 +185,26 @@ class _SharedToken:
                 raise TransientError(entry["failure"])
             else:
                 kept = {"refresh": entry.get("refresh")}
-                if lock := self._save(
-                    kept | {"locked_until": int(self._now()) + _LOCK_SECONDS}, etag
-                ):
+                if lock := self._take_lock(kept, etag):
                     if etag is None:
                         self._delete_plain_tokens()
                     return self._log_in(send, kept, lock)
             has_waited = True
 
+    def _take_lock(self, kept: JsonObject, etag: str | None) -> str | None:
+        return self._save(kept | {"locked_until": int(self._now()) + _LOCK_SECONDS}, etag)
+
     def _log_in(self, send: Send, kept: JsonObject, lock: str) -> JsonObject:
         started = self._now()
+
+        def send_under_lock(call: Call) -> Response:
+            nonlocal lock
+            if self._now() - started > _LOCK_SECONDS / 4:  # A slow login extends its lock.
+                lock = self._take_lock(kept, lock) or lock
+            return send(call)
+
         try:
-            token = self._auth.log_in(send, kept["refresh"])
+            token = self._auth.log_in(send_under_lock, kept["refresh"])
         except (TransientError, RejectedError, LimitExceededError) as error:
             message = redact(str(error))
             self._save(kept | {"failure": message}, lock)
@@ -221,8 +229,13 @@ class _SharedToken:
         return entry
 
     def _load(self) -> tuple[JsonObject, str | None]:
+        from cryptography.fernet import InvalidToken
+
         text, etag = self._store.load_login(self._key)
-        return _masked(exactjson.loads(self._cipher.decrypt(text).decode())) if text else {}, etag
+        try:
+            return _masked(exactjson.loads(self._cipher.decrypt(text or "").decode())), etag
+        except InvalidToken:  # There is no entry, or it is damaged. A new login replaces it.
+            return {}, etag
 
     def _save(self, entry: JsonObject, etag: str | None) -> str | None:
         text = self._cipher.encrypt(exactjson.dumps(entry)).decode()

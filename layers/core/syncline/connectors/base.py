@@ -1,4 +1,7 @@
-"""What every connector provides. All methods may be called from several threads at once."""
+"""The classes that a connector extends, and the protocols of its optional abilities.
+
+All methods may be called from several threads at once.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
@@ -7,8 +10,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, runtime_checkable
 
 from syncline.base.clock import Deadline
-from syncline.base.errors import ConfigError, SynclineError
-from syncline.base.exactjson import Json, JsonObject
+from syncline.base.errors import ConfigError, RejectedError, SynclineError
+from syncline.base.exactjson import Json, JsonObject, digest
 from syncline.base.keys import match_key
 from syncline.base.logs import Log
 from syncline.config.connections import ConnectionSpec
@@ -36,12 +39,12 @@ class SharedState(Protocol):
         """Delete the unencrypted tokens of stored format 1."""
 
     def reserve(self, key: str, seconds: float) -> float:
-        """Take the next free `seconds` of a connection's time for calls. Gives their start."""
+        """Reserve the connection's next free `seconds` for calls, and return their start."""
 
 
 @dataclass(frozen=True)
 class ConnectorContext:
-    """A connector's ties to the run that uses it."""
+    """What a connector gets from the run that uses it."""
 
     deadline: Deadline
     shared: SharedState
@@ -50,7 +53,7 @@ class ConnectorContext:
 
 @dataclass(frozen=True)
 class Reply:
-    """A source's answer. Hooks see a failed one too, and then `error` is raised."""
+    """One page from a source. Hooks also see a failed reply, and then `error` is raised."""
 
     body: Json
     error: SynclineError | None = None
@@ -102,143 +105,6 @@ class SupportsSteps(Protocol):
         """
 
 
-class Source(ABC):
-    """One list in one system. Reads are paced, and retried with backoff, before they fail."""
-
-    identity: JsonObject  # host, account and form: what a strategy is bound to
-    system_id: str | None = None  # the path of the id that the system itself gives a row
-    page_size: int = 100
-    by_cursor: bool = False  # each page names the next, so change cannot shift rows out of sight
-    pages_at_once: int = 8
-    longest_window: int | None = None  # the largest end less start, in seconds
-    reconcile_span: int | None = None  # seconds that a reconcile looks back by default
-    checks_by_id: bool = False
-    archives: bool = False  # it stops listing old rows, so only a check by id can show a delete
-
-    @cached_property
-    def checker(self) -> SupportsExists | None:
-        return self if self.checks_by_id else None
-
-    @abstractmethod
-    def request(self, params: JsonObject, page: PageRef) -> JsonObject:
-        """The strategy's rendered `request` with the paging added, as hooks see it. Pure."""
-
-    @abstractmethod
-    def call(self, request: JsonObject, page: PageRef) -> Reply:
-        """One page, with its child rows in place.
-
-        Raises `TransientError` where nothing answered.
-        """
-
-    @abstractmethod
-    def rows(self, body: Json) -> list[Json]:
-        """The rows in a reply, before or after hooks.
-
-        Raises `RejectedError` where it has no list.
-        """
-
-    def facts(self, row: Json) -> RowMetadata:
-        """Pure, and never raises: what cannot be read is left out."""
-        return RowMetadata()
-
-    def exists(self, record_id: str, data: Json, params: JsonObject) -> bool:
-        """Ask for one mirrored record. False only on a clear "gone"; any doubt raises."""
-        raise NotImplementedError
-
-    @abstractmethod
-    def invoke(self, api: str, params: Json) -> Json:
-        """A hook's own call. Gives the whole reply, also when that is a refusal."""
-
-
-class Target(ABC):
-    """One kind of document in one system.
-
-    A write is made once and never retried here, except after a lost login. It raises
-    `TransientError`,
-    `DeadlineExceededError` or `TemplateError` only where the target certainly changed nothing.
-    """
-
-    identity: JsonObject  # host, account and form: what a strategy is bound to
-    scope: str  # equal for all strategies that write the same kind of document to one system
-    can_find: bool = False
-    can_update: bool = False
-    has_steps: bool = False  # whether `finish` has anything to do
-    steps_write: bool = False  # whether those steps carry content, which could land late
-    may_halt: bool = False  # whether a reply to `create` can show that `find` is of no use here
-    # `key` names a document that only this record can have made, or that it is meant to edit.
-    adopts_own: bool = False
-    writes_back: bool = False  # it edits records that exist already, and never creates one
-
-    @cached_property
-    def finder(self) -> SupportsFind | None:
-        return self if self.can_find else None
-
-    @cached_property
-    def updater(self) -> SupportsUpdate | None:
-        return self if self.can_update else None
-
-    @cached_property
-    def deleter(self) -> SupportsDelete | None:
-        return self
-
-    @cached_property
-    def steps(self) -> SupportsSteps | None:
-        return self if self.has_steps else None
-
-    def key(self, document: Document) -> Json:
-        """What `find` asks for: the name of this document in the target. Pure."""
-        return None
-
-    def find(self, key: Json, document: Document) -> Outcome:
-        """A success without a receipt means "not there". Anything but success is no answer.
-
-        Raises `RejectedError` where several documents have that name.
-        """
-        raise NotImplementedError
-
-    @abstractmethod
-    def create(self, document: Document) -> Outcome:
-        """A success always has a receipt."""
-
-    def update(self, document: Document) -> Outcome:
-        raise NotImplementedError
-
-    def delete(self, document: Document) -> Outcome:
-        """Do what `on_delete` says. `document.request` is the one last sent."""
-        raise NotImplementedError
-
-    @abstractmethod
-    def judge(self, response: Json, document: Document) -> Outcome:
-        """Read a reply to a send again, after a hook has changed it. Pure."""
-
-    def finish(self, document: Document) -> Iterator[tuple[str, Outcome]]:
-        """Take the steps left after a save, from the document's real state.
-
-        Gives each step's name and outcome, and stops after one that is not a success.
-        """
-        return iter(())
-
-    def made(self, record_id: str) -> bool:
-        """Whether this strategy itself created that record, which it must then not copy again."""
-        return False
-
-    def without_own_rows(self, record: Json) -> Json:
-        """Return a source record without the child rows that this strategy wrote into it."""
-        return record
-
-    def differing_fields(self, record: Json, request: JsonObject) -> JsonObject:
-        """Return the fields that a write-back wrote and `record` no longer has, as they are now."""
-        return {
-            name: record[name]
-            for name, written in request.items()
-            if name in record and match_key(written) not in ("", match_key(record[name]))
-        }
-
-    @abstractmethod
-    def invoke(self, api: str, params: Json) -> Json:
-        """A hook's own call. Gives the whole reply, also when that is a refusal."""
-
-
 @runtime_checkable
 class SupportsCancelCheck(Protocol):
     """A source whose documents can be cancelled while their jobs wait."""
@@ -253,6 +119,109 @@ class SupportsRestore(Protocol):
 
     def restore(self, document: Document) -> Outcome:
         """Make the document with this receipt live again. Safe to repeat."""
+
+
+class Source(ABC):
+    """A list of records in one system."""
+
+    identity: JsonObject  # host, account and form: what a strategy is bound to
+    system_id: str | None = None  # the path of the id that the system itself gives a row
+    page_size: int = 100
+    by_cursor: bool = False  # each page names the next, so edits cannot move rows between pages
+    pages_at_once: int = 8
+    longest_window: int | None = None  # the longest time range of one call, in seconds
+    reconcile_span: int | None = None  # seconds that a reconcile looks back by default
+    archives: bool = False  # it stops listing old rows, so only a check by id can show a delete
+
+    @cached_property
+    def checker(self) -> SupportsExists | None:
+        """The check by id. Set it to None if the settings do not allow one."""
+        return self if isinstance(self, SupportsExists) else None
+
+    @abstractmethod
+    def request(self, params: JsonObject, page: PageRef) -> JsonObject:
+        """Add the paging to the strategy's rendered `request`, for hooks to see. Calls nothing."""
+
+    @abstractmethod
+    def call(self, request: JsonObject, page: PageRef) -> Reply:
+        """Read one page, with its child rows. Raises `TransientError` if nothing answered."""
+
+    @abstractmethod
+    def rows(self, body: Json) -> list[Json]:
+        """Return the rows of a reply. Raises `RejectedError` if it has no list."""
+
+    def facts(self, row: Json) -> RowMetadata:
+        """Return a row's version and times. Never raises: what cannot be read is left out."""
+        return RowMetadata()
+
+    def invoke(self, api: str, params: Json) -> Json:
+        """Make a hook's own call. Returns the whole reply, also when that is a refusal."""
+        raise RejectedError(f"A hook called {api}, but this connector has no `invoke` method.")
+
+
+class Target(ABC):
+    """One kind of document in one system.
+
+    A write is made once, and repeated only after a rejected token. It may raise `TransientError`,
+    `DeadlineExceededError` or `TemplateError` only if the target has certainly changed nothing.
+    Set `finder`, `updater`, `deleter` or `steps` to None if the settings rule that ability out.
+    """
+
+    identity: JsonObject  # host, account and form: what a strategy is bound to
+    steps_write: bool = False  # the steps carry content, so a late one could overwrite newer data
+    may_halt: bool = False  # a reply to `create` can show that `find` does not work here
+    # `key` names a document that only this record can have made, or that it is meant to edit.
+    adopts_own: bool = False
+    writes_back: bool = False  # it edits records that exist already, and never creates one
+
+    @cached_property
+    def scope(self) -> str:
+        """The same for all strategies that write this kind of document to this system."""
+        return digest(self.identity)
+
+    @cached_property
+    def finder(self) -> SupportsFind | None:
+        return self if isinstance(self, SupportsFind) else None
+
+    @cached_property
+    def updater(self) -> SupportsUpdate | None:
+        return self if isinstance(self, SupportsUpdate) else None
+
+    @cached_property
+    def deleter(self) -> SupportsDelete | None:
+        return self if isinstance(self, SupportsDelete) else None
+
+    @cached_property
+    def steps(self) -> SupportsSteps | None:
+        return self if isinstance(self, SupportsSteps) else None
+
+    @abstractmethod
+    def create(self, document: Document) -> Outcome:
+        """Send a new document. A success always has a receipt."""
+
+    @abstractmethod
+    def judge(self, response: Json, document: Document) -> Outcome:
+        """Return the outcome for the body of a reply, which a hook may have changed."""
+
+    def made(self, record_id: str) -> bool:
+        """Whether this strategy itself created that record, which it must then not copy again."""
+        return False
+
+    def differing_fields(self, record: Json, request: JsonObject) -> JsonObject:
+        """Return the fields that a write-back wrote and `record` no longer has, as they are now."""
+        return {
+            name: record[name]
+            for name, written in request.items()
+            if name in record and match_key(written) not in ("", match_key(record[name]))
+        }
+
+    def without_own_rows(self, record: Json) -> Json:
+        """Return a source record without the child rows that this strategy wrote into it."""
+        return record
+
+    def invoke(self, api: str, params: Json) -> Json:
+        """Make a hook's own call. Returns the whole reply, also when that is a refusal."""
+        raise RejectedError(f"A hook called {api}, but this connector has no `invoke` method.")
 
 
 class Connector:

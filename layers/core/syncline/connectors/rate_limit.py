@@ -18,11 +18,11 @@ _ROUNDING = 0.002
 class RateLimiter:
     """Lets threads through one at a time, inside blocks of time reserved for this invocation."""
 
-    def __init__(self, name: str, key: str, rate: float | None, link: ConnectorContext) -> None:
+    def __init__(self, name: str, key: str, rate: float | None, context: ConnectorContext) -> None:
         self._name = name
         self._key = key
         self._gap = 1 / rate if rate else 0
-        self._link = link
+        self._context = context
         self._queue = threading.Lock()
         self._holding = threading.Lock()
         self._held_until = -math.inf
@@ -55,23 +55,23 @@ class RateLimiter:
                     return
 
     def _now(self) -> float:
-        return self._link.deadline.clock.now()
+        return self._context.deadline.clock.now()
 
     def _wait_for_hold(self) -> None:
         while (wait := self._held_until - self._now()) > 0:
-            if wait >= min(LONGEST_HOLD, self._link.deadline.left()):
+            if wait >= min(LONGEST_HOLD, self._context.deadline.left()):
                 raise ThrottledError(
                     f"{self._name} asked for no more calls for {wait:.0f} s. A later run "
                     "continues; if this is frequent, lower the connection's `rate`.",
                     wait,
                 )
-            self._link.deadline.sleep(wait)
+            self._context.deadline.sleep(wait)
 
     def _sleep_until_slot(self) -> float:
         while (slot := max(self._next_call, self._now())) + self._gap * _CLOSEST > self._block_end:
-            self._link.deadline.check()
+            self._context.deadline.check()
             self._reserve()
-        self._link.deadline.sleep(slot - self._now())
+        self._context.deadline.sleep(slot - self._now())
         return slot
 
     def _reserve(self) -> None:
@@ -83,7 +83,7 @@ class RateLimiter:
         self._block_calls = min(self._block_calls * 2, most) if in_use else 1
         # A block that starts at once has partly passed by the time its reservation is answered.
         seconds = step * self._block_calls + (self._round_trip if asked > self._block_end else 0)
-        start = self._link.shared.reserve(self._key, seconds)
+        start = self._context.shared.reserve(self._key, seconds)
         self._round_trip = self._now() - asked
         if start > self._block_end + _ROUNDING:
             self._next_call = max(self._next_call, start)

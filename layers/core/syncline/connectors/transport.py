@@ -1,4 +1,4 @@
-"""Paced HTTP for every connector: reads that retry, and writes that say what may have happened."""
+"""Makes a connector's HTTP calls: paced and signed, with retries for reads but not writes."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -31,8 +31,8 @@ __all__ = ["Call", "Response", "RetryReason", "Transport"]
 _FAULT_WAITS = (0.5, 1.0, 2.0)
 _THROTTLE_WAITS = (1.0, 2.0, 4.0, 8.0, 16.0, 30.0)
 _REDIRECTS = 5
-# A write that is cut short is left in doubt, so it starts only with this share of its timeout.
-_FAIR_SHARE = 1 / 3
+# A write that is cut short has an unknown result, so it needs this share of its timeout to start.
+_WRITE_TIME_SHARE = 1 / 3
 _LOST_STATUSES = (408, 502, 503, 504)
 _HEADERS = {"Accept": "application/json, */*", "Accept-Encoding": "gzip", "User-Agent": "syncline"}
 
@@ -55,7 +55,7 @@ class Transport:
         self,
         name: str,
         spec: ApiConnection,
-        link: ConnectorContext,
+        context: ConnectorContext,
         *,
         auth: Auth | None = None,
         classify: Callable[[Response], RetryReason | None] = lambda _: None,
@@ -68,22 +68,22 @@ class Transport:
         self.throttled = False
         self.clock_offset: float | None = None
         self._timeout = spec.timeout
-        self._link = link
+        self._context = context
         self._headers = {**_HEADERS, **(headers or {})}
         self._auth = auth or Auth()
         self._tokens = None
         if isinstance(auth, TokenAuth):
-            self._tokens = TokenPool(name, (spec.type, self.base_url), auth, link)
+            self._tokens = TokenPool(name, (spec.type, self.base_url), auth, context)
         self._classify = classify
-        self._wire = ConnectionPool(self.base_url)
-        self._pacer = RateLimiter(
-            name, exactjson.digest([self.host, account or name]), spec.rate, link
+        self._pool = ConnectionPool(self.base_url)
+        self._limiter = RateLimiter(
+            name, exactjson.digest([self.host, account or name]), spec.rate, context
         )
 
     def read(self, call: Call) -> Response:
-        """Make a call that changes nothing, again and again while that may help.
+        """Make a call that changes nothing, and repeat it after faults that may pass.
 
-        Gives any reply below HTTP 500, also one that stayed `BUSY`. Raises `TransientError`,
+        Returns any reply below HTTP 500, also one that stayed `BUSY`. Raises `TransientError`,
         `ThrottledError`, `DeadlineExceededError`, `LimitExceededError`, or `RejectedError` for a
         redirect to another host.
         """
@@ -91,7 +91,7 @@ class Transport:
 
     def _read(self, call: Call, send: Send) -> Response:
         fault_waits, throttle_waits = iter(_FAULT_WAITS), iter(_THROTTLE_WAITS)
-        patience = LONGEST_HOLD
+        wait_left = LONGEST_HOLD
         while True:
             response = None
             try:
@@ -99,20 +99,20 @@ class Transport:
             except NoReply as failure:
                 cause = str(failure)
             else:
-                found = self._status_trouble(response) or self._classify(response)
+                found = self._status_reason(response) or self._classify(response)
                 if found is None:
                     return response
                 if found is RetryReason.THROTTLED:
-                    patience -= self._back_off(response, next(throttle_waits, None), patience)
+                    wait_left -= self._back_off(response, next(throttle_waits, None), wait_left)
                     continue
                 cause = f"HTTP {response.status}: {response.words}"
             wait = next(fault_waits, None)
-            if wait is None or wait >= self._link.deadline.left():
-                if response and not self._status_trouble(response):
+            if wait is None or wait >= self._context.deadline.left():
+                if response and not self._status_reason(response):
                     return response
                 raise self._unavailable(call, cause) from None
-            self._link.log.warning("Trying a read again.", connection=self.name, cause=cause)
-            self._link.deadline.sleep(wait)
+            self._context.log.warning("Trying a read again.", connection=self.name, cause=cause)
+            self._context.deadline.sleep(wait)
 
     def write(
         self, call: Call, before_send: BeforeSend = None, *, needs_json: bool = True
@@ -130,7 +130,7 @@ class Transport:
             return Outcome(Verdict.LOST, error=f"{self.name} did not answer {call}: {failure}.")
         except LimitExceededError as error:
             return Outcome(Verdict.FAULT, error=str(error))
-        was_answered = response.is_json and not self._status_trouble(response)
+        was_answered = response.is_json and not self._status_reason(response)
         if response.status == 429 or (
             was_answered and self._classify(response) is RetryReason.THROTTLED
         ):
@@ -141,7 +141,7 @@ class Transport:
         return self.failure(response)
 
     def failure(self, response: Response) -> Outcome:
-        """What a reply that is not 2xx with JSON means for a document."""
+        """Return the outcome of a reply that is not a 2xx with JSON."""
         status, words = response.status, response.words
         if status in _LOST_STATUSES:
             verdict = Verdict.LOST
@@ -154,7 +154,7 @@ class Transport:
         return Outcome(verdict, response.body, error=f"HTTP {status}: {words}", status=status)
 
     def reply_to_read(self, response: Response) -> Json:
-        """What a hook's own call is given: the whole reply, also when that is a refusal."""
+        """Return the body for a hook's own read, also when it is a refusal."""
         if response.is_json or (response.ok and not response.content):
             return response.body
         raise RejectedError(f"{self.name} answered {self.failure(response).error}")
@@ -176,12 +176,12 @@ class Transport:
             )
 
     def slow_down(self, words: str, retry_after: float | None = None) -> ThrottledError:
-        """Note that the system asked for fewer calls, and give the error to raise."""
+        """Record that the system asked for fewer calls, and return the error to raise."""
         self.throttled = True
         if retry_after:
-            self._pacer.hold(retry_after)
+            self._limiter.hold(retry_after)
         return ThrottledError(
-            f"{self.name} is throttling calls: {redact(words)}. A later run goes on; "
+            f"{self.name} is throttling calls: {redact(words)}. A later run continues; "
             "if this is frequent, lower the connection's `rate`.",
             retry_after,
         )
@@ -198,7 +198,7 @@ class Transport:
         return f"{url}{'&' if '?' in url else '?'}{query}" if query else url
 
     def own_url(self, reference: str, seen_in: Call) -> str:
-        """Where a link or redirect leads. Another host is refused: it would get our credentials."""
+        """Resolve a link or redirect. Another host is refused: it would get our credentials."""
         url = urlsplit(urljoin(self.url(seen_in), reference))
         if (host := _host(url.geturl())) != self.host:
             raise RejectedError(
@@ -210,7 +210,7 @@ class Transport:
         return url._replace(scheme="https" if secure else "http").geturl()
 
     def close(self) -> None:
-        self._wire.close()
+        self._pool.close()
 
     def _follow(self, call: Call, send: Send) -> Response:
         for _ in range(_REDIRECTS):
@@ -241,11 +241,11 @@ class Transport:
         writes: bool,
         before_send: BeforeSend = None,
     ) -> Response:
-        deadline = self._link.deadline
-        self._pacer.wait()
+        deadline = self._context.deadline
+        self._limiter.wait()
         if before_send:
             before_send()
-        deadline.check(self._timeout * _FAIR_SHARE if writes else 0)
+        deadline.check(self._timeout * _WRITE_TIME_SHARE if writes else 0)
         call = sign(call)  # After the wait, since a signature may hold the time.
         content, headers = None, {**self._headers, **call.headers}
         if call.form is not None:
@@ -256,7 +256,7 @@ class Transport:
             headers = {"Content-Type": "application/json; charset=utf-8", **headers}
         left, sent_at = max(deadline.left(), 0.001), deadline.clock.now()
         try:
-            response = self._wire.exchange(
+            response = self._pool.exchange(
                 call.method,
                 self.url(call),
                 headers,
@@ -268,7 +268,7 @@ class Transport:
         except NoReply as failure:
             if failure.timed_out and not writes and min(left - self._timeout, deadline.left()) <= 0:
                 raise DeadlineExceededError(
-                    f"The run's time ended before {self.name} answered; the next one goes on."
+                    f"The run's time ended before {self.name} answered; the next one continues."
                 ) from None
             raise
         if date := parsedate_tz(response.headers.get("Date", "")):
@@ -277,20 +277,20 @@ class Transport:
             self.clock_offset = min(dated + 1 - sent_at, max(dated - deadline.clock.now(), 0))
         return response
 
-    def _status_trouble(self, response: Response) -> RetryReason | None:
+    def _status_reason(self, response: Response) -> RetryReason | None:
         if response.status == 429 or (response.status == 503 and self._retry_after(response)):
             return RetryReason.THROTTLED
         return RetryReason.BUSY if response.status >= 500 or response.status == 408 else None
 
-    def _back_off(self, response: Response, step: float | None, patience: float) -> float:
-        """Hold back all threads, and give for how long; or raise, if that would be too long."""
+    def _back_off(self, response: Response, step: float | None, wait_left: float) -> float:
+        """Make all threads wait and return for how long, or raise if that would be too long."""
         asked = self._retry_after(response)
         error = self.slow_down(response.words, asked)
         wait = max(step or 0, asked or 0)
-        if step is None or wait >= min(patience, self._link.deadline.left()):
+        if step is None or wait >= min(wait_left, self._context.deadline.left()):
             raise error
-        self._link.log.warning("Throttled; waiting.", connection=self.name, seconds=wait)
-        self._pacer.hold(wait)
+        self._context.log.warning("Throttled; waiting.", connection=self.name, seconds=wait)
+        self._limiter.hold(wait)
         return wait
 
     def _retry_after(self, response: Response) -> float | None:
@@ -298,7 +298,7 @@ class Transport:
         if value.replace(".", "", 1).isdecimal():
             return float(value)
         moment = parsedate_tz(value)
-        return max(mktime_tz(moment) - self._link.deadline.clock.now(), 0) if moment else None
+        return max(mktime_tz(moment) - self._context.deadline.clock.now(), 0) if moment else None
 
     def _unavailable(self, call: Call, cause: str) -> TransientError:
         return TransientError(

@@ -7,6 +7,7 @@ import builtins
 import importlib
 import importlib.util
 import sys
+import traceback
 from collections.abc import Mapping, Sequence
 from importlib.machinery import FileFinder, ModuleSpec, SourceFileLoader
 from pathlib import Path
@@ -23,6 +24,15 @@ def import_from(folder: Path, version: str, name: str) -> ModuleType:
     spec.submodule_search_locations = [str(folder)]
     sys.modules.setdefault(spec.name, importlib.util.module_from_spec(spec))
     return importlib.import_module(f"{spec.name}.{name}")
+
+
+def project_line(error: BaseException) -> str | None:
+    """Returns the last line of the project's own code in an error's traceback, if it has one."""
+    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
+        package, _, module = frame.f_globals.get("__name__", "").partition(".")
+        if package.startswith(_PREFIX):
+            return f"hooks/{module.replace('.', '/')}.py, line {line}"
+    return None
 
 
 class _Finder:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import ParamSpec, TypeVar
 
 from syncline.base.clock import Clock, Deadline
-from syncline.base.errors import RejectedError, SynclineError, UsageError
+from syncline.base.errors import ConfigError, RejectedError, SynclineError, UsageError
 from syncline.base.exactjson import Json, JsonObject
 from syncline.base.logs import Log
 from syncline.config.project import Project
@@ -195,7 +195,11 @@ class Run(Connectors):
 
     @cached_property
     def target(self) -> Target:
-        return self.target_connector.target(self.id_seed, self.target_spec, self.renderer)
+        target = self.target_connector.target(self.id_seed, self.target_spec, self.renderer)
+        if self.target_spec.on_delete and not target.deleter:
+            where = self.runtime.project.locate(self.name, "target", "on_delete")
+            raise ConfigError(f"{where}: This connector cannot delete. Remove `on_delete`.")
+        return target
 
     def seals(self, *, dry: bool) -> SecretPlaceholders:
         if dry not in self._seals:

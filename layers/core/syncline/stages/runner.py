@@ -9,6 +9,7 @@ from enum import StrEnum
 from syncline.base.errors import DeadlineExceededError, SynclineError, UsageError
 from syncline.base.exactjson import JsonObject
 from syncline.base.redaction import redact
+from syncline.hooks.importing import project_line
 from syncline.stages.run import HeldError, Options, Run, RunReport, Runtime
 from syncline.store.leases import LeaseBusyError
 
@@ -56,9 +57,10 @@ def run_stage(runtime: Runtime, stage: str, strategy: str, options: Options) -> 
         except UsageError:
             raise
         except Exception as error:
-            run.log.error("A fault in syncline itself", traceback=traceback.format_exc())
+            where = project_line(error) or "syncline itself"
+            run.log.error(f"A fault in {where}", traceback=traceback.format_exc())
             outcome, crashed = RunOutcome.FAILED, True
-            message = f"A fault in syncline itself: {error!r}. The log has the traceback."
+            message = f"A fault in {where}: {error!r}. The log has the traceback."
     seconds = round(run.clock.now() - started, 2)
     figures = redact(dict(run.report.counts) | run.report.details)
     summary = Summary(

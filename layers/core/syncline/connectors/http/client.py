@@ -5,18 +5,17 @@ from urllib.parse import urlsplit
 
 from syncline.base.errors import ConfigError
 from syncline.base.exactjson import Json, JsonObject
-from syncline.base.redaction import redact, register_secret
+from syncline.base.redaction import redact
 from syncline.connectors.base import ConnectorContext
 from syncline.connectors.http.config import HttpConnection
 from syncline.connectors.routes import Route
 from syncline.connectors.transport import Transport
 
-_CREDENTIAL_HEADER = re.compile(r"auth|token|key|secret|cookie", re.IGNORECASE)
 _SENDABLE = re.compile(r"[\t\x20-\x7e]*")
 
 
 class Client(Transport):
-    def __init__(self, name: str, spec: HttpConnection, link: ConnectorContext) -> None:
+    def __init__(self, name: str, spec: HttpConnection, context: ConnectorContext) -> None:
         headers = {header: value.strip() for header, value in spec.headers.items()}
         for header, value in headers.items():
             if not _SENDABLE.fullmatch(header + value):
@@ -24,9 +23,7 @@ class Client(Transport):
                     f"The header {header} of {name} holds a line break or a character outside "
                     "ASCII, which HTTP cannot carry. Correct it, or encode it as the API asks."
                 )
-            if _CREDENTIAL_HEADER.search(header):
-                register_secret(value.rpartition(" ")[2])  # without a scheme such as Bearer
-        super().__init__(name, spec, link, headers=headers)
+        super().__init__(name, spec, context, headers=headers)
 
     def identity(self, path: str) -> JsonObject:
         return {"host": self.host, "form": redact(urlsplit(self.base_url + path).path)}

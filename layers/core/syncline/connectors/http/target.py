@@ -31,8 +31,8 @@ class HttpTarget(Target):
         self.identity = client.identity(_standing_route(spec, renderer).collection)
         self.scope = self.identity["host"] + self.identity["form"]
         self._search = Search(spec.find) if spec.find else None
-        self.can_find = spec.find is not None
-        self.can_update = spec.update is not None
+        self.finder = self if spec.find else None
+        self.updater = self if spec.update else None
 
     def key(self, document: Document) -> Json:
         # The key is the same before and after the first send, so it cannot hold the receipt.
@@ -76,7 +76,7 @@ class HttpTarget(Target):
         return outcome
 
     def judge(self, response: Json, document: Document) -> Outcome:
-        return self._judge(response, document, creates=not (self.can_update and document.receipt))
+        return self._judge(response, document, creates=not (self.updater and document.receipt))
 
     def invoke(self, api: str, params: Json) -> Json:
         return self._client.invoke(api, params)

@@ -18,7 +18,6 @@ class KingdeeAuth(TokenAuth):
     sessions = 5
 
     def __init__(self, name: str, spec: KingdeeConnection) -> None:
-        register_secret(spec.app_secret)
         self._name = name
         self.credentials = [spec.account_id, spec.user, spec.app_id, spec.app_secret, spec.lcid]
 

@@ -12,12 +12,12 @@ from syncline.domain.sending import BeforeSend, Outcome
 
 
 class Client:
-    def __init__(self, name: str, spec: KingdeeConnection, link: ConnectorContext) -> None:
+    def __init__(self, name: str, spec: KingdeeConnection, context: ConnectorContext) -> None:
         self.name = name
         self.account = spec.account_id
         auth = KingdeeAuth(name, spec)
         self.transport = Transport(
-            name, spec, link, auth=auth, classify=_retry_reason, account=spec.account_id
+            name, spec, context, auth=auth, classify=_retry_reason, account=spec.account_id
         )
 
     def read(self, operation: str, arguments: JsonObject) -> Json:

@@ -26,7 +26,6 @@ _EARLIEST = 86400  # the start of a strategy that has none; a day after 1970 in 
 
 class KingdeeSource(Source):
     by_cursor = True
-    checks_by_id = True
 
     def __init__(self, client: Client, spec: KingdeeSourceSpec, renderer: Renderer) -> None:
         internal = spec.id if _INTERNAL_ID.fullmatch(spec.id or "") else None

@@ -44,8 +44,6 @@ _INACTIVE_AFTER = {
 
 
 class KingdeeTarget(Target):
-    can_find = True
-    can_update = True
     may_halt = True
 
     def __init__(self, client: Client, spec: KingdeeTargetSpec, renderer: Renderer) -> None:
@@ -59,7 +57,7 @@ class KingdeeTarget(Target):
         is_base_data = self._number.lower() == "fnumber" or spec.api.lower().startswith("bd_")
         states = (self._after_delete, _FORBIDDEN if is_base_data else _CANCELLED)
         self._inactive_states = list(dict.fromkeys(filter(None, states)))
-        self.has_steps = bool(spec.then)
+        self.steps = self if spec.then else None
         self.identity = self._form.identity
         self.scope = f"kingdee {client.transport.host} {client.account} {self._form.name.lower()}"
 
@@ -198,7 +196,7 @@ class KingdeeTarget(Target):
         return replace(outcome, receipt=receipt, halt=halt)
 
     def finish(self, document: Document) -> Iterator[tuple[str, Outcome]]:
-        if not self.has_steps:
+        if not self.steps:
             return
         receipt = _receipt(document)
         try:

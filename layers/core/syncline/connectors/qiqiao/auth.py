@@ -18,7 +18,6 @@ _CREDENTIAL = re.compile(r"[\w.+/=:~-]+", re.ASCII)
 
 class QiqiaoAuth(TokenAuth):
     def __init__(self, name: str, spec: QiqiaoConnection, clock: Clock) -> None:
-        register_secret(spec.secret)
         self._name, self._clock = name, clock
         self.credentials = {"corpId": spec.corp_id, "secret": spec.secret, "account": spec.account}
 

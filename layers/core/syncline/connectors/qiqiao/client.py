@@ -19,15 +19,15 @@ _HEADERS = {
 
 
 class Client:
-    def __init__(self, name: str, spec: QiqiaoConnection, link: ConnectorContext) -> None:
+    def __init__(self, name: str, spec: QiqiaoConnection, context: ConnectorContext) -> None:
         self.name = name
         self.corp_id = spec.corp_id
         self.transport = Transport(
             name,
             spec,
-            link,
-            auth=QiqiaoAuth(name, spec, link.deadline.clock),
-            classify=envelope.trouble_in,
+            context,
+            auth=QiqiaoAuth(name, spec, context.deadline.clock),
+            classify=envelope.retry_reason,
             headers=_HEADERS,
             account=spec.corp_id,
         )

@@ -30,7 +30,7 @@ def is_throttled(body: Json) -> bool:
     return code_of(body) != OK and _THROTTLED in message_of(body)
 
 
-def trouble_in(response: Response) -> RetryReason | None:
+def retry_reason(response: Response) -> RetryReason | None:
     if not response.is_json:
         if _THROTTLED in response.words:
             return RetryReason.THROTTLED

@@ -20,7 +20,6 @@ _SECONDS = range(10**9, 10**10)  # 2001 to 2286 in seconds, and early 1970 in mi
 
 class QiqiaoSource(Source):
     system_id = "id"
-    checks_by_id = True
 
     def __init__(self, client: Client, spec: QiqiaoSourceSpec, renderer: Renderer) -> None:
         self._client = client

@@ -21,8 +21,6 @@ from syncline.templating import Renderer
 
 
 class QiqiaoTarget(Target):
-    can_find = True
-    can_update = True
     steps_write = True
     may_halt = True
 
@@ -40,7 +38,7 @@ class QiqiaoTarget(Target):
         self.adopts_own = not self._number
         self.identity = self._form.identity
         self.writes_back = bool(spec.id)
-        self.has_steps = bool(spec.children)
+        self.steps = self if spec.children else None
         # A write-back does not own its record: other strategies may write other fields of it.
         owner = [strategy] if spec.id else []
         self.scope = "/".join(["qiqiao", *self.identity.values(), *owner])

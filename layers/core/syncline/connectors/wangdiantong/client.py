@@ -8,7 +8,7 @@ from syncline.base import exactjson
 from syncline.base.clock import Clock
 from syncline.base.errors import RejectedError
 from syncline.base.exactjson import Json, JsonObject, get_path
-from syncline.base.redaction import redact, register_secret
+from syncline.base.redaction import redact
 from syncline.connectors.auth import Auth
 from syncline.connectors.base import ConnectorContext, Reply
 from syncline.connectors.transport import Call, Response, RetryReason, Transport
@@ -28,7 +28,6 @@ class WangdiantongAuth(Auth):
     """Signs the form again for each attempt, since a signature lasts five minutes."""
 
     def __init__(self, spec: WangdiantongConnection, clock: Clock) -> None:
-        register_secret(spec.app_secret)
         self._spec, self._clock = spec, clock
 
     def apply(self, call: Call, token: str) -> Call:
@@ -39,13 +38,13 @@ class WangdiantongAuth(Auth):
 
 
 class Client:
-    def __init__(self, name: str, spec: WangdiantongConnection, link: ConnectorContext) -> None:
+    def __init__(self, name: str, spec: WangdiantongConnection, context: ConnectorContext) -> None:
         self.name = name
         self.account = spec.sid
-        self.clock, self.log = link.deadline.clock, link.log
-        auth = WangdiantongAuth(spec, link.deadline.clock)
+        self.clock, self.log = context.deadline.clock, context.log
+        auth = WangdiantongAuth(spec, context.deadline.clock)
         self.transport = Transport(
-            name, spec, link, auth=auth, classify=self._retry_reason, account=spec.sid
+            name, spec, context, auth=auth, classify=self._retry_reason, account=spec.sid
         )
         self._spec = spec
         self._prefix = "" if self.transport.base_url.endswith("/openapi2") else "/openapi2"

@@ -31,7 +31,7 @@ class WangdiantongSource(Source):
         self.identity = {"host": client.transport.host, "account": client.account}
         self.identity["form"] = self._name
         self.page_size = min(spec.page_size or known.largest_page, known.largest_page)
-        self.checks_by_id = known.number is not None
+        self.checker = self if known.number is not None else None
         self.archives = known.longest_window is not None
         if spec.has_window:
             self.longest_window = known.longest_window

@@ -1,4 +1,4 @@
-"""The sandbox's fake systems: seeded, changing a little all the time, and open to any project."""
+"""Fills the sandbox's fake systems with records, and keeps changing them."""
 
 import random
 from decimal import Decimal
@@ -16,7 +16,7 @@ _HOUR = 3600
 
 
 class _AnyQiqiao(FakeQiqiao):
-    """Has whatever application and form it is asked for. A new form that is listed is filled."""
+    """Creates any application and form that it is asked for, with sample records."""
 
     def answer(self, request: Request) -> Response:
         match request.segments[self.prefix.count("/") :]:
@@ -30,10 +30,10 @@ class _AnyQiqiao(FakeQiqiao):
         return super().answer(request)
 
 
-class Retailer(Systems):
+class SampleData(Systems):
     def __init__(self, clock: Clock) -> None:
         super().__init__(clock, _AnyQiqiao)
-        self._chance = random.Random(0)
+        self._random = random.Random(0)
         for age in range(_CUSTOMERS, 0, -1):
             self.add_customer(at=clock.now() - age * _HOUR)
         for serial in range(1, _DOCUMENTS + 1):
@@ -44,7 +44,7 @@ class Retailer(Systems):
             sale = {"FBillNo": f"XS{serial:04}", "FCustId": {"FNumber": f"C{serial:04}"}}
             self.erp.form("SAL_SaleOrder").add(sale | {"FSaleOrderEntry": lines}, "C")
 
-    def suit(self, project: Project) -> None:
+    def add_forms(self, project: Project) -> None:
         """Give Kingdee the forms and fields that the project names."""
         for strategy in project.strategies.values():
             source, target = strategy.source, strategy.target
@@ -56,13 +56,13 @@ class Retailer(Systems):
                     for name in names:
                         form.fields.setdefault(name.partition(".")[0].lower(), entity.lower())
 
-    def trickle(self) -> str:
-        """One change, as a person might make it. Says what it was."""
-        match self._chance.randrange(4):
+    def random_change(self) -> str:
+        """Make one change as a person might, and return a description of it."""
+        match self._random.randrange(4):
             case 0:
                 return f"Qiqiao: new customer {self._name(self.add_customer())}"
             case 1:
-                customer, limit = self._any_customer(), self._chance.randrange(10, 100) * 100
+                customer, limit = self._any_customer(), self._random.randrange(10, 100) * 100
                 self.customers.edit(customer, {"信用额度": Decimal(limit)})
                 return f"Qiqiao: {self._name(customer)} has a new credit limit"
             case 2:
@@ -72,7 +72,7 @@ class Retailer(Systems):
 
     def _any_customer(self) -> str:
         with self.qiqiao.lock:
-            return self._chance.choice(list(self.customers.records) or [self.add_customer()])
+            return self._random.choice(list(self.customers.records) or [self.add_customer()])
 
     def _name(self, customer: str) -> str:
         return str(self.customers.records[customer].variables.get("客户名称", customer))
