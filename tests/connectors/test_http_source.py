@@ -1,6 +1,7 @@
 import pytest
 
 from syncline.base.errors import ConfigError, RejectedError
+from syncline.base.redaction import register_secret
 from syncline.connectors.http.config import HttpSourceSpec
 from syncline.domain.reading import PageRef, RowMetadata
 from syncline_tools.clock import ManualClock
@@ -60,6 +61,16 @@ def test_paging_parameters_can_count_from_zero_and_be_nested(shop):
     paging = {"page": "pager.no", "size": "pager.size", "first": 0}
     source = source_on(shop, api="POST /orders/search", paging=paging)
     assert source.request({"pager": {}}, PageRef(50, 2)) == {"pager": {"no": 2, "size": 50}}
+
+
+def test_a_secret_in_a_link_is_sent_but_not_kept_in_the_cursor(shop):
+    register_secret(key := "link/key+1")
+    source = source_on(shop, paging={"link": "link"})
+    shop.fail(body={"data": [], "link": "/orders?after=a%2Fb&key=link/key%2b1"})
+    cursor = first_page(source, key=key).info.next_cursor
+    assert cursor == f"{shop.url}/orders?after=a%2Fb&key=***"
+    source.call({"key": key}, PageRef(2, 1, cursor))
+    assert shop.calls[-1].query == {"after": "a/b", "key": key}
 
 
 def test_a_link_to_another_host_is_an_error(shop):

@@ -7,11 +7,13 @@ from requests.utils import parse_header_links
 from syncline.base import exactjson
 from syncline.base.errors import RejectedError
 from syncline.base.exactjson import Json, JsonObject
+from syncline.base.redaction import MASK, redact
 from syncline.connectors.http.config import PagingSpec
 from syncline.connectors.transport import Response
 from syncline.connectors.values import whole_number
 from syncline.domain.reading import PageInfo, PageRef
 
+_PARAMETER = re.compile(r"(?<=[?&])([^=&#]+)=([^&#]*)")
 _LAST_ROW = re.compile(r"(?:(.+)\.)?-1\.(.+)")  # data.-1.id
 _HAS_MORE = re.compile(
     r"has_?(more|next(_?page)?)|next(_?(cursor|url|link|page_?token))?", re.IGNORECASE
@@ -96,3 +98,16 @@ def _with(params: JsonObject, path: str, value: Json) -> JsonObject:
     if rest and isinstance(params.get(head), dict):
         return params | {head: _with(params[head], rest, value)}
     return params | {path: value}
+
+
+def mask_link(link: str, first_url: str) -> str:
+    """Mask the secrets that a link repeats from the first page's URL, since checkpoints keep it."""
+    secret = {name for name, value in _PARAMETER.findall(first_url) if redact(value) != value}
+    return _PARAMETER.sub(lambda pair: f"{pair[1]}={MASK}" if pair[1] in secret else pair[0], link)
+
+
+def unmask_link(link: str, first_url: str) -> str:
+    own = dict(_PARAMETER.findall(first_url))
+    return _PARAMETER.sub(
+        lambda pair: f"{pair[1]}={own.get(pair[1], MASK)}" if pair[2] == MASK else pair[0], link
+    )

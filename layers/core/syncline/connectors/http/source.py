@@ -8,7 +8,7 @@ from syncline.base.exactjson import Json, JsonObject
 from syncline.connectors.base import Reply, Source
 from syncline.connectors.http.client import Client
 from syncline.connectors.http.config import HttpSourceSpec
-from syncline.connectors.http.paging import page_info, with_paging
+from syncline.connectors.http.paging import mask_link, page_info, unmask_link, with_paging
 from syncline.connectors.routes import Route
 from syncline.connectors.transport import Call, Response
 from syncline.connectors.values import epoch_milliseconds, whole_number
@@ -38,15 +38,18 @@ class HttpSource(Source):
 
     def call(self, request: JsonObject, page: PageRef) -> Reply:
         call = self._route.call(self._route.fill(request), self._route.rest(request))
+        first_url = self._client.url(call)
         if self._paging.link and page.cursor is not None:
-            call = replace(call, path=self._client.own_url(page.cursor, call), query={})
+            link = unmask_link(self._client.own_url(page.cursor, call), first_url)
+            call = replace(call, path=link, query={})
         response = self._client.read(call)
         self._client.check_access(response)
         try:
             self._check(call, response)
             info = page_info(response, self._paging)
             if self._paging.link and info.next_cursor is not None:
-                info = replace(info, next_cursor=self._client.own_url(str(info.next_cursor), call))
+                link = self._client.own_url(str(info.next_cursor), call)
+                info = replace(info, next_cursor=mask_link(link, first_url))
             return Reply(response.body, info=info)
         except RejectedError as error:
             return Reply(response.body, error)
