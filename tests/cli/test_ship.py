@@ -221,3 +221,17 @@ def test_status_and_check_say_when_the_stack_differs_from_the_project(workspace)
     assert "differs" not in workspace.run("check")[1]
     workspace.edit("layers/core/syncline/base/limits.py", "HOOK_SECONDS", "SECONDS_")
     assert "sam build && sam deploy" in workspace.run("status")[1]
+
+
+def test_a_connector_of_the_project_is_shipped_unless_it_is_broken(workspace):
+    file = workspace.draft / "hooks/connectors/acme.py"
+    file.parent.mkdir()
+    file.write_text("from syncline.connectors.http import Http\nclass Acme(Htp): pass\n")
+    workspace.edit("layers/config/connections.yaml", "type: http", "type: acme")
+    status, output = workspace.ship()
+    assert status == 2
+    assert "hooks/connectors/acme.py cannot be imported" in output
+    workspace.edit("hooks/connectors/acme.py", "(Htp)", "(Http)")
+    status, output = workspace.ship()
+    assert status == 0, output
+    assert "add hooks/connectors/acme.py" in output

@@ -1,6 +1,5 @@
 """A project's own connector: the guide's example, and the mistakes that an author can make."""
 
-import os
 import re
 import subprocess
 import sys
@@ -10,6 +9,7 @@ import yaml
 
 from syncline.base.errors import ConfigError
 from syncline.connectors.registry import BUILT_IN
+from syncline_tools.cli.program import run
 from syncline_tools.clock import ManualClock
 from syncline_tools.isolation import copy_edited
 from syncline_tools.sandbox import opened
@@ -67,6 +67,18 @@ def test_it_delivers_once_through_a_lost_reply(site, acme):
     assert site.jobs("invoices")["SO-1"].state == "done"
     assert acme.lists["invoices"] == [{"no": "INV-SO-1", "id": 1}]
     assert len(acme.calls_to(path="/token")) == 1
+
+
+def test_the_command_line_checks_and_runs_it(site, acme, monkeypatch, capsys):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", site.aws.url)
+    local = ["--local", "--project", str(site.root)]
+    for command in ["check"], ["probe", "invoices"], ["run", "invoices"]:
+        site.clock.advance(1)
+        assert run([*local, *command], site.clock) == 0, capsys.readouterr()
+    assert len(acme.lists["invoices"]) == 1
+    site.write(FILE, CONNECTOR.replace("def rows(", "def row("))
+    assert run([*local, "check"], site.clock) == 2
+    assert f"{FILE}: AcmeSource needs these methods: rows" in "".join(capsys.readouterr())
 
 
 def test_the_functions_load_it(project, acme):
@@ -175,5 +187,5 @@ def test_loading_settings_imports_no_client():
         "import sys; from syncline.connectors.registry import *;"
         "[ConnectorRegistry().load(name) for name in BUILT_IN]; print(*sys.modules)"
     )
-    modules = subprocess.check_output([sys.executable, "-c", script], env=os.environ, text=True)
+    modules = subprocess.check_output([sys.executable, "-c", script], text=True)
     assert {"requests", "cryptography"}.isdisjoint(modules.split())
