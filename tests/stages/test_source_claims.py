@@ -46,6 +46,17 @@ def test_a_cap_is_passed_with_a_window_that_has_no_end(world):
     assert_mirrored(world)
 
 
+@pytest.mark.parametrize("to", ["", " 23:59:59"])
+@pytest.mark.parametrize("apart", [DAY // 5, DAY // 2])
+def test_a_cap_is_passed_with_a_window_in_dates(world, to, apart):
+    request = window("|date")
+    mirror_shop(world, request=request | {"to": request["to"] + to})
+    add_rows(world, 13, apart=apart)
+    world.shop.switches.result_cap, world.shop.switches.window = 10, "text"
+    assert world.stage("pull", "goods").outcome == "done"
+    assert_mirrored(world)
+
+
 def test_a_later_pull_meets_a_cap_that_is_no_round_number(world):
     mirror_shop(world)
     world.shop.switches.result_cap = 7

@@ -77,8 +77,10 @@ class CapCheck:
         if not is_tied and (has_end or rises):
             # In a sorted list the missing rows come last, so one small part is likely to show them.
             cut = last if rises else first if falls else sorted(stamps)[len(stamps) // 2]
-            cut = min(max(cut, first + 1), last - 2)
-            before, after = (scan.start, cut + 1), (cut, scan.end)
+            # Each part must leave out a row, also with inclusive bounds and after rounding.
+            room = 2 if step == 1 else step * (last - first >= 3 * step)
+            cut = min(max(cut, first + step), last - room)
+            before, after = (scan.start, cut + 1 if step == 1 else cut - step), (cut, scan.end)
             # With no total to compare, the large part of a long list would have to be read again.
             is_costly = not has_total and len(stamps) > scan.size
             if not has_end or (is_costly and (rises or falls)):
