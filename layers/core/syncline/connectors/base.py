@@ -15,7 +15,7 @@ from syncline.base.exactjson import Json, JsonObject, digest
 from syncline.base.keys import match_key
 from syncline.base.logs import Log
 from syncline.config.connections import ConnectionSpec
-from syncline.config.strategies import SourceSpec, TargetSpec
+from syncline.config.strategies import SourceSpec, Strategy, TargetSpec
 from syncline.domain.reading import PageInfo, PageRef, RowMetadata
 from syncline.domain.sending import Document, Outcome
 from syncline.templating import Renderer
@@ -222,6 +222,17 @@ class Target(ABC):
     def invoke(self, api: str, params: Json) -> Json:
         """Make a hook's own call. Returns the whole reply, also when that is a refusal."""
         raise RejectedError(f"A hook called {api}, but this connector has no `invoke` method.")
+
+
+@runtime_checkable
+class SupportsEditCheck(Protocol):
+    """A target that may write onto the very records that its strategy reads."""
+
+    def check_edits(self, strategy: Strategy, feeder: Strategy, source: Source) -> None:
+        """From now on, answer `Verdict.STALE` instead of overwriting an edit not yet mirrored.
+
+        `feeder` is the strategy that reads `source`: `strategy` itself, or its `mirror`.
+        """
 
 
 class Connector:

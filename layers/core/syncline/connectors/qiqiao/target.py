@@ -8,7 +8,7 @@ from syncline.base import exactjson
 from syncline.base.errors import RejectedError, TemplateError
 from syncline.base.exactjson import Json, JsonObject
 from syncline.config.strategies import Strategy
-from syncline.connectors.base import Target
+from syncline.connectors.base import Source, Target
 from syncline.connectors.qiqiao import writes
 from syncline.connectors.qiqiao.client import Client, parse_api
 from syncline.connectors.qiqiao.config import ChildSpec, QiqiaoSourceSpec, QiqiaoTargetSpec
@@ -43,12 +43,11 @@ class QiqiaoTarget(Target):
         owner = [strategy] if spec.id else []
         self.scope = "/".join(["qiqiao", *self.identity.values(), *owner])
 
-    def attach(self, strategy: Strategy, feeder: Strategy) -> None:
-        source = feeder.source
-        if self._spec.id and isinstance(source, QiqiaoSourceSpec):
-            route = parse_api(source.api)
-            form = Form.named_by(self._form.client, route, source.request, self._renderer)
-            self._edits = EditCheck(form, source, strategy, feeder)
+    def check_edits(self, strategy: Strategy, feeder: Strategy, source: Source) -> None:
+        if self._spec.id and isinstance(feeder.source, QiqiaoSourceSpec):
+            form = replace(self._form, id=source.identity["form"])
+            if form.identity == source.identity:
+                self._edits = EditCheck(form, feeder.source, strategy, feeder)
 
     def key(self, document: Document) -> str:
         if self._number:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from syncline.config.strategies import RetrySpec, TargetSpec
 from syncline.config.templates import variables_in
-from syncline.connectors.base import SupportsCancelCheck, Target
+from syncline.connectors.base import SupportsCancelCheck, SupportsEditCheck, Target
 from syncline.jobs.model import RetryPolicy
 from syncline.stages.deliver.hook_tasks import HookTasks
 from syncline.stages.deliver.ownership import Ownership
@@ -46,6 +46,8 @@ def open_delivery_context(run: Run) -> DeliveryContext:
     spec, keys, buffer = run.target_spec, DocumentKeys(run), run.store.write_buffer()
     rate = run.runtime.project.connection(spec.connection, run.runtime.secrets).rate
     uses_record = "record" in variables_in(spec.model_dump(exclude=_USED_BY_GENERATE))
+    if isinstance(run.target, SupportsEditCheck):
+        run.target.check_edits(run.strategy, run.feeder, run.source)
     return DeliveryContext(
         run=run.context,
         run_id=run.id,
