@@ -47,7 +47,7 @@ def test_probe_says_which_fields_would_show_kingdees_window(world, syncline):
     window = {"FilterString": "FModifyDate >= '{{ LAST_SYNC_TIME|datetime }}'"}
     source = {"connection": "erp", "api": "SAL_SaleOrder", "fields": ["FID"], "request": window}
     world.strategy("sales", customers() | {"source": source})
-    assert "add FModifyDate" in syncline("--local probe sales").out
+    assert "Add FModifyDate" in syncline("--local probe sales").out
 
 
 def test_json_keeps_every_digit_and_one_line_a_record(world, syncline):

@@ -94,5 +94,7 @@ class ProgressBar:
 
     def advance(self, done: int, total: int | None) -> None:
         if self._bar:
+            # A stage's last, small reads have no total of their own.
+            total = total or int(self._bar.tasks[0].total or 0) or None
             count = f"{done:,} of {total:,}" if total else f"{done:,}"
             self._bar.update(self._bar.task_ids[0], completed=done, total=total, count=count)

@@ -3,7 +3,9 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from syncline.base.clock import Deadline
 from syncline.base.exactjson import JsonObject
+from syncline.config.strategies import Strategy
 from syncline.domain.progress import DeliverState, GenerateState, Progress, ReadState
 from syncline.stages.binding import feed_identity
 from syncline.stages.duplicates import check_duplicate
@@ -12,6 +14,7 @@ from syncline.stages.pull.writer import Writer
 from syncline.stages.run import Run
 from syncline.store.leases import Lease
 from syncline.store.state import States
+from syncline.store.store import Store
 
 
 @contextmanager
@@ -54,8 +57,16 @@ def rebind(run: Run, *, fresh: bool) -> str:
         if read.state.dropping or generate.state.dropping:
             dropped = "its records and jobs" if read.state.dropping else "its jobs"
             if read.state.dropping:
-                _drop_records(run, read)
-            _drop_jobs(run, generate, deliver)
+                writer = Writer(run.context, read, run.mirror, run.id_path, run.bindings.source)
+                _drop_records(writer, run.store, run.name, run.deadline)
+                # The journal stays, so that readers of the change feed see the deletes.
+                generation, journal = read.state.generation + 1, read.state.journal
+                read.state = ReadState(open=True, generation=generation, journal=journal)
+                read.save()
+            _drop_jobs(run.store, run.strategy, run.deadline)
+            deliver.state = DeliverState(open=True)
+            deliver.save()
+            generate.state = GenerateState(open=True)
             return f"{run.name} starts again from nothing: {dropped} were dropped."
         if "source" in changes:
             read.state.source = run.bindings.source()
@@ -76,29 +87,22 @@ def _follow_feed(state: GenerateState, new: JsonObject) -> None:
     state.source, state.gathered = new, 0
 
 
-def _drop_records(run: Run, read: Lease[ReadState]) -> None:
-    writer = Writer(run.context, read, run.mirror, run.id_path, run.bindings.source)
+def _drop_records(writer: Writer, store: Store, name: str, deadline: Deadline) -> None:
+    mirror = store.mirror(name)
     writer.recover()
-    _drain(run, lambda: writer.erase(list(run.mirror.walk_heads(limit=100))))
-    _drain(run, run.mirror.drop_some_numbers)
-    run.store.states.drop_checkpoints(run.name, *CHECKPOINTS)
-    run.store.states.drop_aside(run.name, [name for name, _ in run.store.states.aside(run.name)])
-    old = read.state
-    # The journal stays, so that readers of the change feed learn that the records are gone.
-    read.state = ReadState(open=True, generation=old.generation + 1, journal=old.journal)
-    read.save()
+    _drain(deadline, lambda: writer.erase(list(mirror.walk_heads(limit=100))))
+    _drain(deadline, mirror.drop_some_numbers)
+    store.states.drop_checkpoints(name, *CHECKPOINTS)
+    store.states.drop_aside(name, [row for row, _ in store.states.aside(name)])
 
 
-def _drop_jobs(run: Run, generate: Lease[GenerateState], deliver: Lease[DeliverState]) -> None:
-    for store in (run.store.tasks, run.store.jobs, run.store.groups, run.store.waits):
-        _drain(run, store(run.name).drop_some)
-    if not run.strategy.source.mirror:
-        _drain(run, run.mirror.drop_some_notes)  # They hold the old target's receipts.
-    deliver.state = DeliverState(open=True)
-    deliver.save()
-    generate.state = GenerateState(open=True)
+def _drop_jobs(store: Store, strategy: Strategy, deadline: Deadline) -> None:
+    for part in (store.tasks, store.jobs, store.groups, store.waits):
+        _drain(deadline, part(strategy.name).drop_some)
+    if not strategy.source.mirror:  # The notes hold receipts of the old target.
+        _drain(deadline, store.mirror(strategy.name).drop_some_notes)
 
 
-def _drain(run: Run, drop_some: Callable[[], int]) -> None:
+def _drain(deadline: Deadline, drop_some: Callable[[], int]) -> None:
     while drop_some():
-        run.deadline.check()
+        deadline.check()
