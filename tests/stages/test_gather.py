@@ -237,3 +237,40 @@ def test_a_large_document_reads_each_row_once(world, rows):
     world.stage("generate", "orders")
     assert len(job(world).ids) == 450
     assert meter.read_units < 1.2 * 450
+
+
+def flat_source(world, source, field):
+    lines = {"$each": "{{ record.lines }}", "$as": "row", "$item": f"{{{{ row.{field} }}}}"}
+    settings = strategies.orders(request={"no": "A", "lines": lines})
+    world.strategy("orders", settings | {"source": source | {"start": "2026-01-01"}})
+
+
+def test_replaced_kingdee_lines_are_never_counted_twice(world):
+    source = {
+        "connection": "erp",
+        "api": "SAL_SaleOrder",
+        "fields": ["FSaleOrderEntry_FEntryID", "FBillNo", "FQty", "FModifyDate"],
+        "id": "FSaleOrderEntry_FEntryID",
+        "request": {"FilterString": "FModifyDate >= '{{ LAST_SYNC_TIME|datetime }}'"},
+        "gather": {"by": "FBillNo"},
+    }
+    flat_source(world, source, "FQty")
+    bills = world.erp.form("SAL_SaleOrder")
+    bill = bills.add({"FBillNo": "A", "FSaleOrderEntry": [{"FQty": 10}]}, "A")
+    minutes(world, 3)
+    bills.edit(bill, {"FSaleOrderEntry": [{"FQty": 12}]})
+    minutes(world, 4)
+    assert sent(world) == [[10], [12]]
+
+
+def test_rows_without_times_wait_from_when_they_were_read(world):
+    source = {"connection": "shop", "api": "GET /rows", "records": "data", "paging": "none"}
+    flat_source(world, source | {"gather": {"by": "no"}}, "qty")
+    old = world.shop.add("rows", {"no": "A", "qty": 10})
+    minutes(world, 2)
+    assert sent(world) == []
+    minutes(world, 2)
+    world.shop.delete("rows", old)
+    world.shop.add("rows", {"no": "A", "qty": 12})
+    minutes(world, 4)
+    assert sent(world) == [[10], [12]]

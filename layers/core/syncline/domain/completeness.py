@@ -73,7 +73,7 @@ def is_partial(state: ReadState, entry: int) -> bool:
 def lacks_records(state: ReadState) -> bool:
     """Whether a record that the mirror does not have may be on a page that was not read yet."""
     cut_pull = "pull" in state.partial and (state.complete_at or 0) <= (state.pulled_at or 0)
-    return state.loaded_at is None or cut_pull
+    return state.loaded_at is None or cut_pull or "backfill" in state.partial
 
 
 def read_number(state: ReadState, entry: int) -> int:

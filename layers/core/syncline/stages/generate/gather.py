@@ -40,7 +40,8 @@ class Gatherer:
     ) -> None:
         self._namer, self._inputs, self._mirror = namer, inputs, mirror
         self._groups, self._source = groups, source
-        self._only_these: set[str] | None = set() if is_new else None
+        self._is_new = is_new
+        self._changed: set[str] = set()  # the rows that this run has noted
 
     def note(
         self,
@@ -57,7 +58,7 @@ class Gatherer:
         # Read after the rows, since a read that began meanwhile may have written some of them.
         read = read_state()
         seen_at = read.read_at or max(read.pulled_at or 0, read.reconciled_at or 0)
-        noted = self._noted(entries)
+        noted = self._groups.groups_of(self._changed & entries.keys() if self._is_new else entries)
         members: dict[tuple[str, str], Member] = {}
         groups_of: dict[str, tuple[str, str]] = {}
         for row in rows:
@@ -67,21 +68,16 @@ class Gatherer:
             member = Member(entry=entry)
             if entry > built_until:
                 member = Member(fingerprint_of(row), entry, self._changed_at(row, seen_at))
-            if noted.get(row_id) == (group, member.fingerprint):
+            # A note on a row is no change. But an earlier entry may have shown this entry's change.
+            if noted.get(row_id) == (group, member.fingerprint) and row_id not in self._changed:
                 continue
+            self._changed.add(row_id)
             for earlier in self._earlier_groups(row_id, noted):
                 members[earlier, row_id] = member._replace(left=True)
             members[group, row_id], groups_of[row_id] = member, (group, member.fingerprint)
         mark_changed({group for (group, _), member in members.items() if member.fingerprint})
         self._groups.put_rows(members)
         self._groups.put_groups_of(groups_of)
-
-    def _noted(self, rows: Iterable[str]) -> dict[str, tuple[str, str]]:
-        if self._only_these is None:
-            return self._groups.groups_of(rows)
-        noted = self._groups.groups_of(self._only_these.intersection(rows))
-        self._only_these.update(rows)
-        return noted
 
     def _earlier_groups(self, row_id: str, noted: Mapping[str, tuple[str, str]]) -> list[str]:
         if row_id in noted:

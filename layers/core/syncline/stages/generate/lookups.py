@@ -108,8 +108,9 @@ class Lookups:
         if lacks_records(read):
             self._note(waits.for_read(mirror, complete_at(read) + 1), found=False)
             raise DependencyMissingError(
-                f"{message} The default is not used until a pull of {mirror} is complete. "
-                f"If that does not happen by itself, run `syncline pull {mirror}`."
+                f"{message} The default is not used until {mirror} is completely read. "
+                f"If that does not happen by itself, run `syncline pull {mirror}`, or finish "
+                "its backfill."
             )
         return default
 

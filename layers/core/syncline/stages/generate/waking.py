@@ -142,7 +142,10 @@ class Waker:
         if state.settings != settings:
             # The queue also has the jobs that stored format 1 blocked, which list no waits.
             ids = self._store.queue(self._name).maybe_waiting()
-            ids.update(job_id for _, job_id in self._index.all(Kind.SETTINGS))
+            # A held document may have another `gather.wait` now, or a mirror with another name.
+            reads = (name for name in state.positions if Topic.parse(name).kind is Kind.READ)
+            for topic in (Kind.SETTINGS, *reads):
+                ids.update(job_id for _, job_id in self._index.all(topic))
             self._index.add((_AFTER_SETTINGS, job_id) for job_id in sorted(ids))
             state.settings, state.has_rechecks = settings, True
         if state.selection != selection:
