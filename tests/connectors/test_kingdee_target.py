@@ -354,6 +354,12 @@ def test_a_service_with_its_own_path_is_called_as_the_sdk_calls_it(erp, names, b
         assert erp.calls[-1].json == body
 
 
+def test_a_service_of_the_site_takes_its_arguments_in_order(erp):
+    erp.fail(path="/K3Cloud/Acme.Stock.Reserve,Acme.Api.common.kdsvc", body={"ok": 1})
+    assert target_of(erp).invoke("Acme.Stock.Reserve,Acme.Api", ["SKU1", 2]) == {"ok": 1}
+    assert erp.calls[-1].json == {"parameters": ["SKU1", 2]}
+
+
 def test_invoke_is_an_operation_on_the_form_in_any_letter_case(erp, bills):
     target, own_id = target_of(erp), bills.add({"FBillNo": "OUT-1"})
     assert target.invoke("executebillquery", {"FieldKeys": "FID,FBillNo"}) == [[own_id, "OUT-1"]]

@@ -2,9 +2,11 @@
 
 import pytest
 
+from syncline.connectors.kingdee.config import KingdeeTargetSpec
 from syncline_tools.fakes.kingdee import refusal
 from tests.support import strategies
 from tests.support.forms import DAY
+from tests.support.operating import ask
 from tests.support.world import CHECKOUT
 
 WINDOW = {"start_time": "{{ LAST_SYNC_TIME|datetime }}", "end_time": "{{ CURRENT_TIME|datetime }}"}
@@ -37,6 +39,29 @@ def test_the_next_pull_has_a_bill_that_is_audited_days_after_its_last_edit(world
     sales.operate(own_id, "audit")
     assert world.stage("pull", "sales").exit_status == 0
     assert list(world.mirror("sales")) == [str(own_id)]
+
+
+def test_an_un_audit_arrives_with_the_next_pull_and_raises_no_concern(world):
+    condition = (
+        "FModifyDate >= '{{ LAST_SYNC_TIME|datetime }}' "
+        "and FModifyDate <= '{{ CURRENT_TIME|datetime }}'"
+    )
+    fields = ["FDocumentStatus", "FModifyDate", "FCreateDate"]
+    source = {"connection": "erp", "api": "SAL_SaleOrder", "fields": fields, "start": "2026-03-01"}
+    world.strategy("sales", mirror(source | {"request": {"FilterString": condition}}))
+    sales = world.erp.form("SAL_SaleOrder")
+    own_id = sales.add({"FBillNo": "SO-1"}, "C")
+    for _ in range(3):
+        world.clock.advance(DAY)
+        sales.add({}, "C")
+        world.stage("pull", "sales")
+    sales.operate(own_id, "unaudit")
+    world.stage("pull", "sales")
+    assert world.mirror("sales")[str(own_id)]["FDocumentStatus"] == "D"
+    for command in "reconcile", "backfill", "pull", "probe", "status":
+        result = ask(world, command, "sales")
+        assert result.exit_status == 0, result
+    assert len(world.mirror("sales")) == 4
 
 
 def test_a_reconcile_of_goods_reads_a_month_in_a_few_calls(world):
@@ -134,3 +159,27 @@ def test_one_customer_number_is_delivered_to_each_organisation_separately(world)
     assert world.run("orders").exit_status == 0
     notes = {row["FUseOrgId"]["FNumber"]: row["FNote"] for row in customers.documents}
     assert notes == {"100": "theirs", "200": "for 200", "300": "for 300"}
+
+
+@pytest.mark.parametrize("fault", [None, {"after": True}, {}], ids=["done", "landed", "lost"])
+def test_a_job_whose_stored_key_has_no_organisation_keeps_its_customer(world, monkeypatch, fault):
+    model = {"FCreateOrgId": {"FNumber": "100"}}
+    world.strategy("orders", to_kingdee("BD_Customer", "FNumber", model))
+    customers, orders = world.erp.form("BD_Customer"), world.qiqiao.form("orders")
+    order = orders.add({"no": "C1", "note": "first"})
+    with monkeypatch.context() as format_1:
+        format_1.setattr(KingdeeTargetSpec, "names_organisation", False)
+        if fault is not None:
+            world.erp.fail(path=".Save.", drop=True, **fault)
+            world.erp.fail(when=lambda _: "Save" in world.erp.operations, status=503, times=None)
+        world.run("orders")
+    world.erp.heal()
+    world.clock.advance(600)
+    world.run("orders")
+    ask(world, "resend", "orders")
+    world.stage("deliver", "orders")
+    assert world.erp.operations.count("Save") == (2 if fault == {} else 1)
+    orders.edit(order, {"note": "second"})
+    world.run("orders")
+    assert world.jobs("orders")["C1"].state == "done"
+    assert [row["FNote"] for row in customers.documents] == ["second"]

@@ -8,6 +8,7 @@ from syncline.base.exactjson import Json, JsonObject, as_key
 from syncline.connectors.kingdee.client import Client
 from syncline.connectors.kingdee.replies import MsgCode, ReadFailed, failure_in, unwrapped
 from syncline.connectors.kingdee.services import SERVICES, Service
+from syncline.connectors.transport import Call
 from syncline.domain.sending import BeforeSend, Outcome, Verdict
 
 MOST_ROWS = 2000
@@ -21,6 +22,8 @@ _ID_FIELDS = {
     "gl_voucher": "FVoucherID",
     "org_organizations": "FOrgID",
 }
+# Namespace.Class.Method,Assembly
+_SITE_SERVICE = re.compile(r"\w+(\.\w+)+,\w+(\.\w+)*", re.ASCII)
 # Other forms call it FApproveDate.
 _WITH_AUDIT_DATE = ("bd_supplier", "bd_stock")
 
@@ -138,6 +141,8 @@ class Form:
 
     def invoke(self, api: str, params: Json) -> Json:
         """Make a hook's own call, and return the whole reply."""
+        if _SITE_SERVICE.fullmatch(api):
+            return self._call_site_service(api, params)
         data = {} if params is None else params
         if not isinstance(data, dict):
             raise RejectedError(f"The parameters of {api} must be a dict: the operation's `data`.")
@@ -154,6 +159,14 @@ class Form:
         if failure_in(outcome.response):
             return outcome.response
         return self._client.transport.reply_to_write(outcome)
+
+    def _call_site_service(self, name: str, params: Json) -> Json:
+        """Call a service that the site has added. It may change anything, so it is called once."""
+        if not isinstance(params, list | None):
+            raise RejectedError(f"The parameters of {name} must be a list, in the method's order.")
+        transport = self._client.transport
+        call = Call("POST", f"/{name}.common.kdsvc", json={"parameters": params or []})
+        return transport.reply_to_write(transport.write(call))
 
     def _arguments(self, service: Service, data: JsonObject) -> JsonObject:
         if service.form is None:

@@ -36,7 +36,7 @@ class Failure:
 
 
 def unwrapped(body: Json) -> Json:
-    """A failed query puts its reply in the first cell of its first row."""
+    """Return the reply itself, which a failed query wraps in the first cell of its first row."""
     cell = get_path(body, "0.0") if isinstance(body, list) else None
     return cell if isinstance(cell, dict) and "Result" in cell else body
 
@@ -58,7 +58,7 @@ def code_in(body: Json) -> int | None:
 
 
 def judged(body: Json) -> Outcome:
-    """What the reply to an operation means for the document."""
+    """Decide from the reply to an operation whether it changed the document."""
     if failure := failure_in(body):
         # An exception can come after the commit, from a plug-in that runs once the bill is saved.
         broke = failure.code in (MsgCode.EXCEPTION, MsgCode.DATABASE)
@@ -69,7 +69,7 @@ def judged(body: Json) -> Outcome:
 
 
 def saved(body: Json, key: str) -> str | None:
-    """The `Id` or `Number` that a Save reports."""
+    """Return the `Id` or `Number` that a Save reports."""
     for path in (f"Result.{key}", f"Result.ResponseStatus.SuccessEntitys.0.{key}"):
         value = (as_key(get_path(body, path)) or "").strip()
         if value not in ("", "0"):

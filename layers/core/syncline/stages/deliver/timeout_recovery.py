@@ -61,11 +61,16 @@ def _look_for_document(delivery: Delivery, write: PendingWrite, key: Json) -> No
             record_receipt(delivery, write.sent, write.find_key, found)
     elif asked_at < write.at + delivery.spec.settle:
         delivery.apply(state_machine.postpone, job.error or _NOT_YET)
-    elif key != write.find_key:
+    elif not _is_same_name(key, write.find_key):
         _leave_to_a_person(delivery)
     else:
         policy = context.retry_policy if write.counts_as_attempt else None
         delivery.apply(state_machine.give_up_create, policy)
+
+
+def _is_same_name(key: Json, stored: Json) -> bool:
+    """Stored format 1 kept only the number, where a key may now have other parts beside it."""
+    return bool(key == stored or (isinstance(key, dict) and key.get("number") == stored))
 
 
 def _repeat(delivery: Delivery, write: PendingWrite, key: Json) -> None:
