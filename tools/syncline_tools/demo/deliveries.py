@@ -45,8 +45,11 @@ def outbound(scene: Scene) -> None:
     erp_form.required = {"FBillTypeID", "FSaleOrgId", "FStockOrgId", "FCustomerID"}
     erp_form.needs_prices = True
     gift = {"spec_no": "SKU1", "goods_count": "1.0000", "sell_price": "0.0000"}
-    free = wms.ship(post_fee="0.0000", details_list=[gift])
-    bills = [wms.ship(), free, wms.ship(post_fee="12.0000")]
+    bills = [
+        wms.ship(),
+        wms.ship(post_fee="0.0000", details_list=[gift]),
+        wms.ship(post_fee="12.0000"),
+    ]
     scene.command("run", strategy="outbound")
     _compare_bills(scene, bills)
     scene.tell(f"{len(bills)} bills are saved, submitted and audited")
