@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from botocore.config import Config
@@ -89,7 +90,7 @@ class Aws:
 
 def add_shortcuts(session: Any) -> None:
     """Save CPU through botocore's extension points. The `shortcuts` benchmark shows how much."""
-    session.register_component("data_loader", _ServiceLoader())
+    session.register_component("data_loader", _service_loader())
     session.register("provide-client-params.dynamodb.BatchWriteItem", _set_batch_aside)
     session.register("before-call.dynamodb.BatchWriteItem", _encode_batch)
 
@@ -98,6 +99,12 @@ class _ServiceLoader(Loader):  # type: ignore[misc]
     def list_available_services(self, type_name: str) -> list[str]:
         """List services by folder name. botocore would open each of 400 folders, twice."""
         return os.listdir(self.BUILTIN_DATA_PATH)  # noqa: PTH208
+
+
+@cache
+def _service_loader() -> _ServiceLoader:
+    """One loader for the process, so that each service's model is parsed once."""
+    return _ServiceLoader()
 
 
 def _set_batch_aside(params: dict[str, Any], context: dict[str, Any], **_: Any) -> dict[str, Any]:
