@@ -1,8 +1,9 @@
-"""The real stages on the real schedule, with every call passing through one function."""
+"""Runs the real stages on the real schedule, and passes every call through one function."""
 
 from collections.abc import Callable
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from unittest.mock import patch
 from urllib.parse import urlsplit
 
@@ -20,24 +21,30 @@ from syncline.store.aws import StoreError
 from syncline.store.leases import Lease
 from syncline.store.store import Store
 from syncline_tools.aws import READS, as_wire, operation_of, with_bytes
-from syncline_tools.fakes.server import FakeServer, Request
+from syncline_tools.fakes.server import Request
 from tests.support.world import World
 
 
 class Killed(BaseException):
-    """The invocation is gone, and no call of its own will arrive any more."""
+    """Ends an invocation. It makes no further call, not even from a `finally` block."""
 
 
 @dataclass
 class Call:
-    system: str  # dynamodb, s3, qiqiao, shop or erp
-    server: FakeServer
+    """One request to the store or to a fake system. It takes effect only when it lands."""
+
+    system: str  # dynamodb, s3, or the name of a connection
     request: Request
     writes: bool
+    handle: Callable
+
+    @property
+    def is_http(self):
+        return self.system not in ("dynamodb", "s3")
 
     def land(self):
-        """Gives the response, or None for a dropped line."""
-        return self.server.handle(self.request)
+        """Returns the response, or None for a dropped connection."""
+        return self.handle(self.request)
 
     def __str__(self):
         path = self.request.path.rpartition("ServicesStub.")[2]
@@ -52,21 +59,31 @@ class Invocation:
 
 
 class Stack(World):
-    """No sockets, no heartbeat and one call at a time, so the same choices give the same run."""
+    """A deterministic deployment: no sockets, no lease heartbeat, and one call at a time."""
 
     def __init__(self, root):
         super().__init__(root)
         self.parallel = False
         self.store = Store(self.store.names, self.clock, self.aws.url, parallel=False)
-        self.meddle: Callable = Call.land  # makes each call of an invocation
+        self.intercept: Callable = Call.land  # makes each call of an invocation
         self.running = []  # each was interrupted by the next
         self.summaries = []
+        self._systems = {getattr(self, name).port: name for name in self.connections}
         self.store.aws.dynamodb.client._make_api_call = self._dynamodb
         self.store.aws.s3.meta.events.register("before-send", self._s3)
         self.enter_context(patch.object(connection_pool.ConnectionPool, "exchange", self._http))
         # Real time must decide nothing.
         self.enter_context(patch.object(Lease, "_beat", lambda *_: None))
         self.enter_context(patch("syncline.hooks.runner._watch", lambda hook, *_: hook.join()))
+
+    def add_system(self, name, fake):
+        """Start another fake system, as the attribute and the connection `name`."""
+        setattr(self, name, self.enter_context(fake))
+        self.connect(name, **fake.connection, rate=1000)
+        self._systems[fake.port] = name
+
+    def handle_http(self, system, request):
+        return getattr(self, system).handle(request)
 
     def deploy(self):
         self._runtime, self._timetable = self.runtime(), read_timetable(self.config)
@@ -78,7 +95,7 @@ class Stack(World):
             self.fire(stage)
 
     def fire(self, stage, lifetime=840):
-        """One stage's rule fires."""
+        """Run one stage for each strategy that is due, as its EventBridge rule would."""
         due, now = {}, self.clock.now()
         with self._invocation(stage, None), suppress(StoreError):
             agenda = Scheduler(self._timetable, self.store, self._runtime.config_digest, now)
@@ -106,7 +123,7 @@ class Stack(World):
 
     @contextmanager
     def unobserved(self):
-        """Calls made meanwhile are the test's own."""
+        """Let the test make calls of its own, which are not intercepted."""
         running, self.running = self.running, []
         yield
         self.running = running
@@ -116,11 +133,11 @@ class Stack(World):
             return call.land()
         if self.running[-1].dead:
             raise Killed
-        return self.meddle(call)
+        return self.intercept(call)
 
     def _dynamodb(self, operation, parameters):
         request = Request("POST", "/", {"x-amz-target": operation}, as_wire(parameters))
-        response = self._make(Call("dynamodb", self.aws, request, operation not in READS))
+        response = self._make(Call("dynamodb", request, operation not in READS, self.aws.handle))
         reply = with_bytes(response.content) if response else {"__type": "InternalServerError"}
         if "__type" in reply:
             error = {"Code": reply["__type"].rpartition("#")[2], "Message": reply.get("message")}
@@ -131,7 +148,7 @@ class Stack(World):
         content = request.body.read() if request.body else b""
         signed = {"authorization": request.headers["Authorization"].decode()}
         sent = Request(request.method, urlsplit(request.url).path, signed, content)
-        response = self._make(Call("s3", self.aws, sent, request.method != "GET"))
+        response = self._make(Call("s3", sent, request.method != "GET", self.aws.handle))
         if response is None:
             raise ConnectionClosedError(endpoint_url=request.url)
         body = MockRawResponse(response.content)
@@ -139,10 +156,10 @@ class Stack(World):
 
     def _http(self, method, url, headers, content, *, writes, **_):
         parts = urlsplit(url)
-        system = next(s for s in ("qiqiao", "shop", "erp") if getattr(self, s).port == parts.port)
+        system = self._systems[parts.port]
         headers = {name.lower(): value for name, value in headers.items()}
         request = Request(method, f"{parts.path}?{parts.query}", headers, content or b"")
-        response = self._make(Call(system, getattr(self, system), request, writes))
+        response = self._make(Call(system, request, writes, partial(self.handle_http, system)))
         if response is None:
             raise connection_pool.NoReply("the line dropped", sent=True)
         return connection_pool.Response(

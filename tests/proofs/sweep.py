@@ -1,37 +1,18 @@
-"""Kill at every call.
+"""Kills a run at each call of a scenario's script, and checks that the schedule recovers.
 
-The story is played once. At each point the process forks, and in the child the run under way never
-goes on, not even into a `finally`: the rest of the story's edits are made, and the schedule takes
-over. So a point costs one recovery and no replay.
+The script is played once. At each kill point the process forks. In the child, the run under way
+never goes on, not even into a `finally` block: the script's other edits are made, and the schedule
+takes over. So a point costs one recovery and no replay.
 """
 
 import gc
+import itertools
 import os
 import traceback
 from dataclasses import dataclass, field
 
-from tests.proofs.invariants import Business
+from tests.proofs.scenarios import SCENARIOS
 from tests.proofs.stack import Call
-
-
-def story(business):
-    """Edits the source, and yields the seconds until each tick.
-
-    Most records change once only, so that no later edit can cover for a lost one.
-    """
-    customers, orders, earlier = business.customers, business.orders, business.clock.now() - 1000
-    business.add_huge_customer("晨光便利店", at=earlier)
-    customers.add({"name": "百汇超市"}, at=earlier + 10)
-    closing = customers.add({"name": "街角小铺"}, at=earlier + 20)
-    edited = orders.add({"no": "SO-1", "total": 10, "customer": "百汇超市"}, at=earlier)
-    orders.add({"no": "SO-2", "total": 20, "customer": "新丰商行"}, at=earlier)
-    yield 60
-    yield 60
-    customers.add({"name": "新丰商行"})
-    orders.edit(edited, {"total": 11})
-    customers.delete(closing)
-    yield 3600
-    yield 60
 
 
 @dataclass
@@ -41,43 +22,49 @@ class Sweep:
     failures: list[str] = field(default_factory=list)
 
 
-def sweep(root, chosen):
-    """`chosen(number, call, side)` picks the points; a side is "before" or "after"."""
-    result = Sweep()
-    with Business(root) as business:
-        steps = story(business)
+def sweep(root, name, *, first=0, step=1, every_point=False):
+    """Try every `step`th kill point of the scenario `name`.
 
-        def point(call, side):
-            if chosen(len(result.calls), call, side):
+    The points are those after an HTTP call or a write to the store. A kill before a call, or after
+    a read of the store, leaves the same data as the point before it. `every_point` adds those.
+    """
+    result, points = Sweep(), itertools.count()
+    with SCENARIOS[name](root) as scenario:
+        script = scenario.script()
+
+        def kill_point(call, side):
+            is_distinct = side == "after" and (call.is_http or call.writes)
+            if (is_distinct or every_point) and next(points) % step == first:
                 result.kills += 1
-                if failure := _in_a_fork(lambda: _recover(business, steps)):
-                    place = f"{side} call {len(result.calls)} ({call}) of {business.running[-1]}"
+                if failure := _in_a_fork(lambda: _finish(scenario, script)):
+                    place = f"{side} call {len(result.calls)} ({call}) of {scenario.running[-1]}"
                     result.failures.append(f"Killed {place}:\n{failure}")
 
-        def meddle(call):
+        def intercept(call):
             result.calls.append(call)
-            point(call, "before")
+            kill_point(call, "before")
             response = call.land()
-            point(call, "after")
+            kill_point(call, "after")
             return response
 
-        business.meddle = meddle
-        for seconds in steps:
-            business.tick(seconds)
-            business.follow_feeds()
-        _recover(business, steps)
+        scenario.intercept = intercept
+        for seconds in script:
+            scenario.tick(seconds)
+            scenario.follow_feeds()
+        _finish(scenario, script)
     return result
 
 
-def _recover(business, steps):
-    business.running, business.meddle = [], Call.land
-    business.follow_feeds()
-    list(steps)
-    business.assert_converges()
+def _finish(scenario, script):
+    scenario.running, scenario.intercept = [], Call.land
+    scenario.follow_feeds()
+    for _ in script:
+        scenario.observe_source()
+    scenario.assert_converges()
 
 
 def _in_a_fork(work):
-    """Gives the error, if there was one."""
+    """Run `work` in a child process. Returns its error, if there was one."""
     reading, writing = os.pipe()
     if (child := os.fork()) == 0:
         try:

@@ -1,32 +1,35 @@
+"""A sample of each scenario's kill points. `make soak` tries them all."""
+
 import pytest
 
+from tests.proofs.scenarios import SCENARIOS
 from tests.proofs.sweep import sweep
 
-SHARES = 6
+STEP = 11
 pytestmark = pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork:DeprecationWarning")
 
+# Words that the calls of each script must contain, so that it covers what it is meant to.
+COVERED = {
+    "orders": [
+        *("s3 PUT", "page=2", "/forms/customers/7", "shop POST", "shop PUT", "!blocked"),
+        *(".Save.", ".Submit.", ".Audit.", ".UnAudit.", "task#orders", "notes#orders"),
+    ],
+    "date_windows": ["pageNo=2", "shop PUT", "shop DELETE"],
+    "capped_source": ["pageNo=3", "shop PUT", "shop DELETE"],
+    "gather": ["page=2", "/forms/rows/7", ".Audit.", ".UnAudit."],
+    "deletes": ["shop PUT", "shop DELETE"],
+    "cancellations": ["Cancel", "Uncancel"],
+    "qiqiao_target": ["copies/query", "qiqiao PUT", "qiqiao DELETE", "/forms/rows/"],
+    "write_backs": ["1390000", "synced"],
+}
 
-@pytest.mark.parametrize("share", range(SHARES))
-def test_the_schedule_alone_recovers_from_a_kill_after_any_call(tmp_path, share):
-    """A kill before a call, or after a read of the store, leaves what one of these leaves.
 
-    `make soak` tries those as well.
-    """
-
-    def chosen(number, call, side):
-        store_read = call.system in ("dynamodb", "s3") and not call.writes
-        return side == "after" and not store_read and number % SHARES == share
-
-    result = sweep(tmp_path, chosen)
-    assert result.kills > 20
+@pytest.mark.parametrize("name", SCENARIOS)
+def test_the_schedule_alone_recovers_from_a_kill(tmp_path, name):
+    result = sweep(tmp_path, name, step=STEP)
     assert not result.failures, "\n".join(result.failures)
-
-
-def test_the_story_has_every_kind_of_call(tmp_path):
-    calls = sweep(tmp_path, lambda *_: False).calls
+    assert result.kills > 5
     text = "\n".join(
-        f"{call} {call.request.target} {call.request.content[:2000]}" for call in calls
+        f"{call} {call.request.target} {call.request.content[:2000]}" for call in result.calls
     )
-    kinds = ["s3 PUT", "page=2", "/forms/customers/7", "shop POST", "shop PUT", "!blocked"]
-    kinds += [".Save.", ".Submit.", ".Audit.", ".UnAudit.", "task#orders", "notes#orders"]
-    assert [kind for kind in kinds if kind not in text] == []
+    assert [word for word in COVERED[name] if word not in text] == []
