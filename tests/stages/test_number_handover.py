@@ -50,6 +50,18 @@ def test_the_new_record_waits_while_the_delete_is_refused(world, orders, old):
     assert held(world) == [("A", 2)]
 
 
+def test_the_new_record_waits_until_a_lost_delete_can_no_longer_land(world, orders, old):
+    with_where(world, on_delete=ON_DELETE)
+    orders.edit(old, {"gone": True})
+    orders.add({"no": "A", "total": 2})
+    world.shop.fail("DELETE", status=503)
+    world.run("orders")
+    world.stage("deliver", "orders")
+    assert held(world) == []
+    world.tick(120)
+    assert held(world) == [("A", 2)]
+
+
 def test_the_new_record_waits_while_find_still_lists_the_deleted_document(world, orders, old):
     with_where(world, on_delete=ON_DELETE)
     world.shop.fail("GET", times=None, body={"code": 0, "data": world.shop.documents()})

@@ -14,16 +14,16 @@ def handle_conflict(delivery: Delivery, owner: Owner, claim: str) -> None:
     conflict = f"The document numbered {delivery.name} belongs to {owner}"
     if cycle := _find_cycle(delivery, owner):
         _exchange_documents(delivery, cycle)
-    elif _may_give_up(owner.job):
+    elif _has_moved_on(owner.job, claim):
         delivery.is_waiting = True
-        reason = f"{conflict}, so this job waits until that one has been delivered."
+        reason = f"{conflict}, so this job waits until that one is finished."
         delivery.decide(state_machine.wait_for_claim, claim, reason)
     else:
         ownership.add_waiter(delivery.job, claim)
         delivery.decide(state_machine.fail_on_claim, claim, conflict + _advice(delivery, owner))
         # The owner may have woken its waiters just before this job became one.
         current = ownership.last_owner(claim)
-        if current and claim in owner.job.claims and _has_moved_on(current.job, claim):
+        if current and _has_moved_on(current.job, claim):
             delivery.apply(state_machine.wake_for_claim, claim)
 
 
@@ -46,14 +46,10 @@ def release(delivery: Delivery, owner: Owner, claim: str, found_receipt: str | N
     delivery.context.ownership.change(owner, transition)
 
 
-def _may_give_up(job: Job) -> bool:
-    """Whether the job is about to delete or renumber its document, or has not made it yet."""
-    is_open = job.receipt is None or job.plan.intent is Intent.REMOVE or job.resend_requested
-    return job.state in ACTIVE and is_open
-
-
 def _has_moved_on(job: Job, claim: str) -> bool:
-    return claim not in job.claims or _may_give_up(job)
+    """Whether the job has no document of that name, or is about to delete or renumber it."""
+    is_open = job.receipt is None or job.plan.intent is Intent.REMOVE or job.resend_requested
+    return claim not in job.claims or (job.state in ACTIVE and is_open)
 
 
 def _advice(delivery: Delivery, owner: Owner) -> str:

@@ -51,7 +51,10 @@ class Ownership:
                 return False
             # An active job may be between its claim and the write that records it.
             is_reserved = other.plan_key is not None and other.plan_key == owner.job.plan.key
-            return claim in owner.job.claims or (is_reserved and owner.job.state in ACTIVE)
+            if claim in owner.job.claims or (is_reserved and owner.job.state in ACTIVE):
+                return True
+            # A delete that got no answer may still land, and would hit the next document.
+            return owner.job.late_write_until > self._run.clock.now()
 
         mine = Claim(self._ref(job), job.plan.key)
         return owner if self._enforced and not self._claims.take(claim, mine, is_held) else None
