@@ -2,7 +2,7 @@
 
 import pytest
 
-from syncline.stages.generate.requeue import resolve
+from syncline.stages.job_actions import resolve
 from tests.proofs.scenarios.orders import Orders
 from tests.support import strategies
 

@@ -3,7 +3,7 @@
 import pytest
 
 from syncline.base.errors import UsageError
-from syncline.stages.generate import requeue
+from syncline.stages import job_actions
 from tests.support import strategies
 from tests.support.operating import ask
 from tests.support.shop_orders import ON_DELETE, held, with_where
@@ -24,7 +24,7 @@ def test_a_job_that_is_skipped_during_its_send_is_not_sent_again(world, order, h
 
     def skip(request):
         if request.method == "POST":
-            requeue.skip(run, *requeue.known_jobs(run, [order]))
+            job_actions.skip(run, *job_actions.known_jobs(run, [order]))
 
     world.shop.before_request = skip
     world.shop.fail("POST", **how)

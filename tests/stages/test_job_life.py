@@ -2,7 +2,7 @@ from decimal import Decimal
 
 import pytest
 
-from syncline.stages.generate import requeue
+from syncline.stages import job_actions
 from syncline.stages.generate.wiring import builder_for
 from tests.support import strategies
 from tests.support.forms import DAY
@@ -20,7 +20,7 @@ def writes(world):
 
 def resend(world, *ids, named=True):
     run = world.context("orders")
-    return list(requeue.resend(run, builder_for(run), ids, named=named))
+    return list(job_actions.resend(run, builder_for(run), ids, named=named))
 
 
 @pytest.mark.parametrize("sent_as", ["prettyValue", "realValue"])
@@ -211,7 +211,7 @@ def test_an_old_record_that_an_edit_brings_in_waits_for_a_person(world, orders):
     assert "before `start`" in world.jobs("orders")["A"].error
     resend(world, old[0])
     run = world.context("orders")
-    requeue.skip(run, *requeue.known_jobs(run, old[1:]))
+    job_actions.skip(run, *job_actions.known_jobs(run, old[1:]))
     orders.edit(old[1], {"total": 2})
     world.run("orders")
     assert states(world) == {"A": "done", "B": "skipped"}

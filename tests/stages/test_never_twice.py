@@ -1,6 +1,6 @@
 import pytest
 
-from syncline.stages.generate import requeue
+from syncline.stages import job_actions
 from syncline.stages.generate.wiring import builder_for
 from tests.support import strategies
 
@@ -62,11 +62,11 @@ def test_with_no_find_a_person_resolves_the_doubt(world, orders, order, saved):
     orders.edit(order, {"total": 2})
     world.clock.advance(1000)
     run = world.context("orders")
-    list(requeue.retry(builder_for(run), [order]))
+    list(job_actions.retry(builder_for(run), [order]))
     world.run("orders")
     assert (job(world).state, posts(world)) == ("unknown", 1)
 
-    requeue.resolve(run, *requeue.known_jobs(run, [order]), "1001" if saved else None)
+    job_actions.resolve(run, *job_actions.known_jobs(run, [order]), "1001" if saved else None)
     assert world.stage("deliver", "orders").exit_status == 0
     assert world.shop.documents() == [{"id": "1001", "no": "SO-1", "total": 2}]
 

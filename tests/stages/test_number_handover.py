@@ -2,6 +2,7 @@
 
 import pytest
 
+from syncline.jobs import state_machine
 from tests.support import strategies
 from tests.support.operating import ask
 from tests.support.shop_orders import (
@@ -158,6 +159,26 @@ def test_records_that_swap_numbers_swap_documents(world, orders, numbers, togeth
     assert held(world) == sorted(zip(rotated, range(len(ids)), strict=True))
     by_id = {document["id"]: document["no"] for document in world.shop.documents()}
     assert [by_id[job_of(world, record).receipt] for record in ids] == list(rotated)
+
+
+def test_a_swap_goes_on_after_its_run_died_half_way(world, orders):
+    def die_at_the_second(job, now, receipt):
+        released.append(job.id)
+        if len(released) == 2:
+            raise KeyboardInterrupt
+        return release(job, now, receipt)
+
+    world.parallel, released, release = False, [], state_machine.release_document
+    ids = [orders.add({"no": no, "total": total}) for total, no in enumerate("AB")]
+    world.run("orders")
+    for record, no in zip(ids, "BA", strict=True):
+        orders.edit(record, {"no": no})
+    world.run("orders")
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(state_machine, "release_document", die_at_the_second)
+        command(world, "resend", *ids)
+    assert world.stage("deliver", "orders").exit_status == 0
+    assert held(world) == [("A", 1), ("B", 0)]
 
 
 def test_a_chain_of_new_numbers_keeps_each_document(world, orders):

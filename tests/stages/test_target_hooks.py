@@ -1,7 +1,7 @@
 import pytest
 
 from syncline.base.errors import ConfigError
-from syncline.stages.generate import requeue
+from syncline.stages import job_actions
 from syncline.stages.generate.wiring import builder_for
 from tests.support import strategies
 
@@ -36,7 +36,7 @@ def test_a_changed_hook_sends_nothing_until_resend(world, orders, point):
         world.run("orders")
     assert world.shop.documents()[0]["version"] == 1
     run = world.context("orders")
-    list(requeue.resend(run, builder_for(run), [order], named=False))
+    list(job_actions.resend(run, builder_for(run), [order], named=False))
     world.stage("deliver", "orders")
     assert [document["version"] for document in world.shop.documents()] == [2]
 
@@ -54,7 +54,8 @@ def test_a_hook_that_raises_after_a_success_is_retried_and_nothing_is_sent_again
     order = orders.add({"no": "SO-1", "total": 1})
     assert world.run("orders").exit_status == 1
     job = world.jobs("orders")["SO-1"]
-    assert (job.state, "not yet" in job.hook_error) == ("done", True)
+    assert job.state == "done"
+    assert "not yet" in job.hook_error
 
     note = "self.adapter.data.update(self.job.ids[0], {'id': self.response['data']['id']})"
     mount(world, "AfterTargetInvoke", f"def run(self):\n    {note}")
@@ -96,10 +97,20 @@ def test_a_hook_can_turn_a_refusal_into_a_success(world, orders):
 
 
 def test_a_hook_cannot_turn_a_success_into_a_refusal(world, orders):
-    mount(world, "AfterTargetInvoke", "def run(self):\n    self.response['code'] = 1")
-    orders.add({"no": "SO-1", "total": 1})
-    world.run("orders")
-    assert world.jobs("orders")["SO-1"].state == "done"
+    body = """
+        def run(self):
+            self.response["code"] = 1
+            self.adapter.data.update(self.job.ids[0], {"code": self.response["code"]})
+    """
+    mount(world, "AfterTargetInvoke", body)
+    order = orders.add({"no": "SO-1", "total": 1})
+    assert world.run("orders").exit_status == 0
+    world.tick(3600)
+    job = world.jobs("orders")["SO-1"]
+    assert (job.state, job.receipt, job.error) == ("done", "1001", None)
+    assert notes(world, order) == {"code": 1}
+    assert world.shop.documents() == [{"id": "1001", "no": "SO-1", "total": 1}]
+    assert len(world.shop.calls_to("POST")) == 1
 
 
 def test_deferred_work_is_retried_and_then_shows_as_failed(world, orders):
@@ -122,7 +133,7 @@ def test_deferred_work_is_retried_and_then_shows_as_failed(world, orders):
     world.tick()
     assert tasks.counts() == {"waiting": 0, "failed": 1}
 
-    requeue.retry_tasks(world.context("orders"))
+    job_actions.retry_tasks(world.context("orders"))
     world.tick()
     assert [mail["about"] for mail in world.shop.documents("mail")] == ["SO-1"]
     assert tasks.counts() == {"waiting": 0, "failed": 0}

@@ -10,7 +10,7 @@ from syncline.commands.paging import Step, page
 from syncline.commands.result import Result
 from syncline.commands.rows import JobRow
 from syncline.jobs.model import CLOSED, Job, State
-from syncline.stages.generate import requeue
+from syncline.stages import job_actions
 from syncline.store.shards import cursor_after
 
 JOBS_AT_A_TIME = 100
@@ -57,18 +57,18 @@ def resolve(call: Call, job_id: str, receipt: str | None, *, not_sent: bool) -> 
             "Look in the target, then give one of the two: --receipt with the document's id "
             "there, or --not-sent if it is not there."
         )
-    (stored,) = requeue.known_jobs(run, [job_id])
-    return Result([job_row(requeue.resolve(run, stored, receipt and receipt.strip()))])
+    (stored,) = job_actions.known_jobs(run, [job_id])
+    return Result([job_row(job_actions.resolve(run, stored, receipt and receipt.strip()))])
 
 
 def skip(call: Call, ids: Sequence[str]) -> Result[JobRow]:
-    known = requeue.known_jobs(call.run, ids)
+    known = job_actions.known_jobs(call.run, ids)
     known.sort(key=lambda stored: stored.job.id)
 
     def steps(after: str | None) -> Iterator[Step[JobRow]]:
         for stored in known:
             if stored.job.id > (after or ""):
-                yield stored.job.id, job_row(requeue.skip(call.run, stored))
+                yield stored.job.id, job_row(job_actions.skip(call.run, stored))
 
     result = page(call, steps)
     done = [row["id"] for row in result.rows if row["state"] is State.DONE]

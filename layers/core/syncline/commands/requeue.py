@@ -12,7 +12,7 @@ from syncline.commands.paging import Step, page
 from syncline.commands.result import Result
 from syncline.commands.rows import JobRow
 from syncline.jobs.model import ACTIVE, Job, State
-from syncline.stages.generate import requeue
+from syncline.stages import job_actions
 from syncline.stages.generate.wiring import builder_for
 from syncline.store.shards import cursor_after
 
@@ -28,8 +28,8 @@ def retry(call: Call, named: Sequence[str]) -> Result[JobRow]:
             ids = named or [slot.id for slot in slots if slot.state is not State.UNKNOWN]
             return sorted(name for name in ids if name > (last or ""))
 
-        result = _rebuild_in_pages(call, ids_after, partial(requeue.retry, builder_for(run)))
-    tasks = 0 if result.continuation else requeue.retry_tasks(run, named)
+        result = _rebuild_in_pages(call, ids_after, partial(job_actions.retry, builder_for(run)))
+    tasks = 0 if result.continuation else job_actions.retry_tasks(run, named)
     notes += [f"{tasks} hook task(s) are due now."] if tasks else []
     return _with_notes(call, result, notes, "Nothing needed a retry.", queued=tasks > 0)
 
@@ -38,7 +38,7 @@ def resend(call: Call, named: Sequence[str], *, dry: bool) -> Result[JobRow]:
     run = call.run
     notes = _notes_on_unchanged(call, named, State.UNKNOWN)
     if not call.position:
-        requeue.check_can_resend(run, requeue.known_jobs(run, named))
+        job_actions.check_can_resend(run, job_actions.known_jobs(run, named))
 
     def ids_after(last: str | None) -> Iterable[str]:
         if named:
@@ -48,7 +48,7 @@ def resend(call: Call, named: Sequence[str], *, dry: bool) -> Result[JobRow]:
 
     builder = builder_for(run, dry=dry)
     result = _rebuild_in_pages(
-        call, ids_after, partial(requeue.resend, run, builder, named=bool(named))
+        call, ids_after, partial(job_actions.resend, run, builder, named=bool(named))
     )
     nothing = "No done document differs from today's mapping."
     if not dry:
@@ -84,7 +84,7 @@ def _rebuild_in_pages(
 def _notes_on_unchanged(call: Call, ids: Sequence[str], *states: State) -> list[str]:
     """Say which jobs stay as they are. Raises `UsageError` if an id is not known."""
     name, notes = call.run.name, []
-    for job in (stored.job for stored in requeue.known_jobs(call.run, ids)):
+    for job in (stored.job for stored in job_actions.known_jobs(call.run, ids)):
         if job.state in states and not job.hook_error and not call.position:
             command = "resolve" if job.state is State.UNKNOWN else "resend"
             notes.append(f"{job.id} is {job.state}, and stays so. See `syncline {command} {name}`.")

@@ -4,6 +4,7 @@ from decimal import Decimal
 from typing import NotRequired, TypedDict
 
 from syncline.base.exactjson import Json, JsonObject
+from syncline.jobs.history import History
 
 
 class StrategyRow(TypedDict):
@@ -137,7 +138,7 @@ class TargetPreviewRow(StrategyRow):
     action: str | None
     reason: str | None
     request: Json
-    hooks: list[JsonObject]
+    hooks: History
 
 
 class TraceRow(StrategyRow):

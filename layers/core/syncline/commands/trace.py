@@ -1,4 +1,4 @@
-"""`trace`: one document's story, in every strategy that knows it."""
+"""`trace`: the history of one document, in every strategy that knows it."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -17,28 +17,28 @@ from syncline.stages.generate.inputs import job_inputs
 from syncline.stages.run import Run
 from syncline.store.shards import can_be_id, cursor_after
 
-_UNTOUCHED: JsonObject = {"cursor": None, "walked": [], "told": 0}
+_START: JsonObject = {"cursor": None, "walked": [], "shown": 0}
 
 
 def trace(call: Call, number: str) -> Result[TraceRow]:
     strategies = list(call.runtime.project.strategies.values())
 
-    def steps(place: Json) -> Iterator[Step[TraceRow]]:
-        place = place or {"strategy": 0, "found": False} | _UNTOUCHED
-        for at in range(place["strategy"], len(strategies)):
+    def steps(position: Json) -> Iterator[Step[TraceRow]]:
+        position = position or {"strategy": 0, "found": False} | _START
+        for at in range(position["strategy"], len(strategies)):
             run = call.run_of(strategies[at])
-            if not place["told"] and (path := unindexed_path(run)):
-                for record in run.mirror.walk(place["cursor"]):
+            if not position["shown"] and (path := unindexed_path(run)):
+                for record in run.mirror.walk(position["cursor"]):
                     hit = [record.head.id] if carries(record, path, number) else []
                     cursor = cursor_after(record.head.id)
-                    place = place | {"cursor": cursor, "walked": place["walked"] + hit}
-                    yield place, None
+                    position = position | {"cursor": cursor, "walked": position["walked"] + hit}
+                    yield position, None
             heading = {"strategy": run.name, "timezone": run.strategy.timezone}
-            for row in islice(_story(run, number, place["walked"]), place["told"], None):
-                place = place | {"told": place["told"] + 1, "found": True}
-                yield place, redact(heading | row)
-            place = place | {"strategy": at + 1} | _UNTOUCHED
-        if not place["found"]:
+            for row in islice(_rows(run, number, position["walked"]), position["shown"], None):
+                position = position | {"shown": position["shown"] + 1, "found": True}
+                yield position, redact(heading | row)
+            position = position | {"strategy": at + 1} | _START
+        if not position["found"]:
             raise SynclineError(
                 f"No strategy has a record or a job with the number or id {number}. Check the "
                 "spelling; `syncline status` shows whether a pull is behind or rows are set aside."
@@ -47,20 +47,20 @@ def trace(call: Call, number: str) -> Result[TraceRow]:
     return page(call, steps)
 
 
-def _story(run: Run, number: str, walked: list[str]) -> Iterator[JsonObject]:
+def _rows(run: Run, number: str, walked: list[str]) -> Iterator[JsonObject]:
     indexed, jobs = indexed_records(run, number), []
     ids = list(dict.fromkeys([*indexed, *walked]))
     if run.strategy.target:
         wanted = job_inputs(run).touched_by(ids) + [number] * can_be_id(number)
         found = run.store.jobs(run.name).get_many(wanted)
         jobs = [found[name].job for name in sorted(found)]
-    # What the feeder finds by itself, it tells by itself.
+    # Records that the upstream strategy finds are shown under that strategy.
     elsewhere = indexed if run.strategy.source.mirror else []
     behind = dict.fromkeys([*ids, *(row for job in jobs for row in job.ids)])
     yield from _records(run, [name for name in behind if name not in elsewhere])
     for job in jobs:
         yield from ({"id": job.id} | step for step in run.store.jobs(run.name).history(job.id))
-        yield from _standing(run, job)
+        yield from _current_state(run, job)
     if run.strategy.target and ids and not jobs:
         why = f"It has no job yet. The schedule builds it, or `syncline generate {run.name}`."
         yield {"step": "no job", "message": why}
@@ -80,7 +80,7 @@ def _records(run: Run, ids: list[str]) -> Iterator[JsonObject]:
         }
 
 
-def _standing(run: Run, job: Job) -> Iterator[JsonObject]:
+def _current_state(run: Run, job: Job) -> Iterator[JsonObject]:
     for queued in run.store.tasks(run.name).all():
         if (task := queued.task).job_id == job.id:
             state = "failed" if queued.failed else "waiting"

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Literal
 
 from syncline.base import exactjson, limits
 from syncline.base.clock import Clock
@@ -20,6 +20,7 @@ from syncline.config.strategies import Strategy
 from syncline.hooks import Hook
 from syncline.hooks.library import HookLibrary
 from syncline.hooks.points import POINTS
+from syncline.jobs.history import History, HookStep
 from syncline.store.aws import StoreError
 from syncline.store.leases import LeaseLostError
 from syncline.store.mirror import Mirror
@@ -56,7 +57,7 @@ class HookFactory:
         kind: type[Hook],
         *,
         job_id: str | None = None,
-        history: list[Any] | None = None,
+        history: History | None = None,
         dry: bool = False,
         **attributes: Json,
     ) -> Hook:
@@ -80,7 +81,7 @@ class _Adapter:
         factory: HookFactory,
         kind: type[Hook],
         job_id: str | None,
-        history: list[JsonObject],
+        history: History,
         dry: bool,
     ) -> None:
         self._factory, self._name, self._job_id = factory, kind.__name__, job_id
@@ -139,8 +140,8 @@ class _Adapter:
             with _store_errors_as_transient():
                 self._factory.tasks.add(task, self._factory.clock.now())
 
-    def _record_step(self, step: str, **fields: Json) -> None:
-        entry = {"at": int(self._factory.clock.now()), "step": step, "hook": self._name}
+    def _record_step(self, step: Literal["invoke", "log"], **fields: Json) -> None:
+        entry = HookStep(at=int(self._factory.clock.now()), step=step, hook=self._name)
         self._history.append(entry | exactjson.copy(fields))
 
 

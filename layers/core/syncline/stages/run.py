@@ -181,7 +181,7 @@ class Run(Connectors):
         self.context = RunContext(
             strategy, self.options, self.clock, self.deadline, self.log, self.report
         )
-        self._seals: dict[bool, SecretPlaceholders] = {}
+        self._placeholders: dict[bool, SecretPlaceholders] = {}
         super().__init__(runtime, strategy, runtime.secrets, self.deadline, self.log)
 
     @cached_property
@@ -201,14 +201,14 @@ class Run(Connectors):
             raise ConfigError(f"{where}: This connector cannot delete. Remove `on_delete`.")
         return target
 
-    def seals(self, *, dry: bool) -> SecretPlaceholders:
-        if dry not in self._seals:
+    def placeholders(self, *, dry: bool) -> SecretPlaceholders:
+        if dry not in self._placeholders:
             secrets, salt = self.runtime.secrets, ""
             if "secret" in variables_in(self.target_spec.model_dump()):
                 self.runtime.project.require_target_secrets(self.strategy, secrets)
                 salt = salt_of(self.store.states, self.name, dry=dry)
-            self._seals[dry] = SecretPlaceholders(secrets, salt)
-        return self._seals[dry]
+            self._placeholders[dry] = SecretPlaceholders(secrets, salt)
+        return self._placeholders[dry]
 
     def source_params(self, start: int, end: int) -> JsonObject:
         """The source's `request` for one window."""
@@ -259,7 +259,7 @@ class Run(Connectors):
     def _invoke_target(self, api: str, params: Json, dry: bool) -> Json:
         _refuse_dry_write(self.target_connector, api, dry)
         # What a hook copies from `request` may hold the placeholder of a secret.
-        return self.target.invoke(api, self.seals(dry=dry).resolve(params))
+        return self.target.invoke(api, self.placeholders(dry=dry).resolve(params))
 
 
 def _refuse_dry_write(connector: Connector, api: str, dry: bool) -> None:

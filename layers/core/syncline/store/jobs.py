@@ -3,7 +3,6 @@
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 from syncline.base.exactjson import JsonObject, digest
 from syncline.base.redaction import redact
@@ -69,7 +68,7 @@ class Jobs:
             old = current
         return old
 
-    def add_history(self, job_id: str, at: float, steps: list[Any]) -> None:
+    def add_history(self, job_id: str, at: float, steps: History) -> None:
         (partition, name), body = self.history_item(job_id, at, steps)
         self._table.put(self._table.item(partition, name, **body))
 

@@ -8,7 +8,7 @@ from syncline.connectors.base import SupportsCancelCheck, SupportsEditCheck, Tar
 from syncline.jobs.model import RetryPolicy
 from syncline.stages.deliver.hook_tasks import HookTasks
 from syncline.stages.deliver.ownership import Ownership
-from syncline.stages.document_keys import DocumentKeys
+from syncline.stages.document_keys import DocumentKeys, open_document_keys
 from syncline.stages.generate.inputs import JobInputs, job_inputs
 from syncline.stages.hook_adapter import HookFactory
 from syncline.stages.run import Run, RunContext
@@ -43,7 +43,7 @@ class DeliveryContext:
 
 
 def open_delivery_context(run: Run) -> DeliveryContext:
-    spec, keys, buffer = run.target_spec, DocumentKeys(run), run.store.write_buffer()
+    spec, keys, buffer = run.target_spec, open_document_keys(run), run.store.write_buffer()
     rate = run.runtime.project.connection(spec.connection, run.runtime.secrets).rate
     uses_record = "record" in variables_in(spec.model_dump(exclude=_USED_BY_GENERATE))
     if isinstance(run.target, SupportsEditCheck):

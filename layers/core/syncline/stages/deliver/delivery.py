@@ -73,7 +73,7 @@ class Delivery:
 
     def document(self, request: JsonObject) -> Document:
         """The document for a call, with its secrets filled in."""
-        return self._document(self.context.keys.seals.resolve(request))
+        return self._document(self.context.keys.placeholders.resolve(request))
 
     def key(self, request: JsonObject) -> Json:
         """What `find` asks for, or None without `find`. It holds no secret."""
@@ -82,7 +82,7 @@ class Delivery:
     def find(self, key: Json, request: JsonObject) -> Outcome:
         assert self.target.finder, "only a target with `find` gives a key"
         found = self.target.finder.find(
-            self.context.keys.seals.resolve(key), self.document(request)
+            self.context.keys.placeholders.resolve(key), self.document(request)
         )
         self.record_call("find", key, found)
         return found

@@ -13,7 +13,12 @@ from syncline.jobs.model import Intent, Job, State
 from syncline.stages.deliver.delivery import Delivery
 from syncline.stages.deliver.gate import SendGate
 from syncline.stages.deliver.missing_documents import is_delivered_name, really_deletes
-from syncline.stages.deliver.number_conflicts import handle_conflict, may_take_over, release
+from syncline.stages.deliver.number_conflicts import (
+    handle_conflict,
+    is_half_exchanged,
+    may_take_over,
+    release,
+)
 from syncline.stages.deliver.outcomes import record_receipt
 from syncline.stages.deliver.ownership import Owner
 from syncline.stages.deliver.send import PreparedWrite
@@ -101,7 +106,9 @@ def _handle_existing(
         owner and owner.job.released_receipt == receipt and may_take_over(delivery, owner.job)
     )
     lost = job.lost_create
-    if job.receipt:
+    if job.receipt and owner and is_half_exchanged(job, owner.job, receipt):
+        delivery.decide(state_machine.release_document, job.receipt)
+    elif job.receipt:
         delivery.fail(
             f"The target already has another document numbered {delivery.name}, {receipt}. Delete "
             "or renumber it there and `retry` this job, or correct the number in the source."

@@ -33,6 +33,12 @@ def may_take_over(delivery: Delivery, previous: Job) -> bool:
     return delivery.job.receipt is None and (delivery.job.resend_requested or is_unowned)
 
 
+def is_half_exchanged(job: Job, previous: Job, receipt: str) -> bool:
+    """Whether a run died after `previous` had left this document to the job, in a swap."""
+    is_left = previous.released_receipt == receipt and previous.wanted_claim is not None
+    return is_left and previous.resend_requested and _is_renumbering(job)
+
+
 def release(delivery: Delivery, owner: Owner, claim: str, found_receipt: str | None) -> None:
     """Take a name away from a job that has left its document."""
 

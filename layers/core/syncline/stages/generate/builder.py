@@ -24,6 +24,7 @@ from syncline.domain import waits
 from syncline.domain.sending import Document
 from syncline.hooks.runner import call
 from syncline.jobs import state_machine
+from syncline.jobs.history import History
 from syncline.jobs.model import Intent, Job, Plan
 from syncline.stages.document_keys import DocumentKeys
 from syncline.stages.generate.first_send import FirstSendPolicy
@@ -53,7 +54,7 @@ class Build:
 
     job: Job
     plan: Plan
-    history: list[JsonObject]
+    history: History
     held_until: float | None = None  # set if its gathered rows are not ready
 
 
@@ -66,7 +67,7 @@ class Builder:
     target: Target
     jobs: Jobs
     inputs: JobInputs
-    naming: DocumentKeys
+    keys: DocumentKeys
     lookups: Lookups
     hooks: HookFactory
     first_send: FirstSendPolicy
@@ -97,7 +98,7 @@ class Builder:
     def build(self, job: Job, source: JobInput, *, afresh: bool = False) -> Build:
         """Unless `afresh`, a delivered request does not count as changed by time alone."""
         asked = self.lookups.asked = Dependencies()
-        history: list[JsonObject] = []
+        history: History = []
         try:
             source = self._when_ready(job, source)
             plan = self._plan(job, source, history, afresh)
@@ -129,7 +130,7 @@ class Builder:
             return Plan(Intent.WAIT, str(hold))
         return None
 
-    def _plan(self, job: Job, source: JobInput, history: list[JsonObject], afresh: bool) -> Plan:
+    def _plan(self, job: Job, source: JobInput, history: History, afresh: bool) -> Plan:
         """What the input asks for. Raises if a template or hook fails, or something is missing."""
         if source.deleted:
             intent = Intent.REMOVE if self.spec.on_delete else Intent.NOTHING
@@ -153,8 +154,8 @@ class Builder:
         def plan_at(at: int) -> Plan:
             request = renderer.render(self.spec.request, CURRENT_TIME=at)
             request = self._after_hooks(source, record, request, history)
-            key = self.naming.key_digest(Document(job.id, request, record))
-            digest, config_hash = exactjson.digest(request), self.naming.find_config_hash
+            key = self.keys.key_digest(Document(job.id, request, record))
+            digest, config_hash = exactjson.digest(request), self.keys.find_config_hash
             built_at = at if self._request_uses_time else None
             return Plan(Intent.SEND, None, request, digest, key, config_hash, built_at)
 
@@ -170,7 +171,7 @@ class Builder:
 
     @cached_property
     def _renderer(self) -> Renderer:
-        return self.naming.renderer.bind(**self.lookups.functions)
+        return self.keys.renderer.bind(**self.lookups.functions)
 
     def _each(
         self, job_ids: Sequence[str], wanted: Selector, change: Callable[[Job, JobInput], Build]
@@ -242,7 +243,7 @@ class Builder:
         return now if holds_at(now) else next_true(template, holds_at, now)
 
     def _after_hooks(
-        self, source: JobInput, record: Json, request: JsonObject, history: list[JsonObject]
+        self, source: JobInput, record: Json, request: JsonObject, history: History
     ) -> JsonObject:
         for kind in self.hooks.at("AfterTargetGenerate"):
             dry = self.listener is None
@@ -264,11 +265,11 @@ class Builder:
 
     def _rekeyed(self, job: Job, source: JobInput) -> Job:
         """A change to the `find` settings is no change of the document's number."""
-        sent, config_hash = job.sent, self.naming.find_config_hash
+        sent, config_hash = job.sent, self.keys.find_config_hash
         if sent is None or sent.find_config_hash == config_hash:
             return job
         try:
-            key = self.naming.key_digest(Document(job.id, sent.request, source.data))
+            key = self.keys.key_digest(Document(job.id, sent.request, source.data))
         except TemplateError:  # It now asks for a field that was not sent then.
             return job
         return state_machine.rekey(job, key, config_hash)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 
 from syncline.domain.progress import GenerateState, Progress
-from syncline.stages.document_keys import DocumentKeys
+from syncline.stages.document_keys import open_document_keys
 from syncline.stages.generate.builder import Builder, SaveListener
 from syncline.stages.generate.first_send import FirstSendPolicy
 from syncline.stages.generate.gather import GroupNamer
@@ -49,7 +49,7 @@ def open_builder(
         run.target,
         run.store.jobs(run.name),
         inputs,
-        DocumentKeys(run, dry=dry),
+        open_document_keys(run, dry=dry),
         Lookups(run.runtime.project, run.store, progress, run.deadline),
         run.hook_factory,
         FirstSendPolicy(

@@ -1,4 +1,4 @@
-"""What an operator does to jobs. Each only changes the queue; `deliver` sends."""
+"""What `retry`, `resend`, `skip` and `resolve` do to jobs. They only queue, and `deliver` sends."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -75,7 +75,7 @@ def resend(run: Run, builder: Builder, ids: Sequence[str], *, named: bool) -> It
         return state_machine.resend(job, plan, now)
 
     def if_different(job: Job, plan: Plan, now: float) -> Job:
-        sent, config_hash = job.sent, builder.naming.send_config_hash
+        sent, config_hash = job.sent, builder.keys.send_config_hash
         if sent and sent.send_config_hash != config_hash and sent.key == plan.key:
             return state_machine.refresh(job, plan, now)
         return state_machine.replan(job, plan, now)
