@@ -68,7 +68,7 @@ def without_confirming_earlier_rows(patch):
 
 
 def without_the_check_for_newer_edits(patch):
-    patch.setattr(EditCheck, "edited", lambda *_: [])
+    patch.setattr(EditCheck, "edited", lambda *_, **__: [])
 
 
 @pytest.mark.parametrize(
