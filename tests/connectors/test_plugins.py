@@ -90,13 +90,17 @@ def test_the_functions_load_it(project, acme):
 
 def test_the_sandbox_never_calls_it_and_runs_the_rest(project, acme, capsys, monkeypatch):
     monkeypatch.setenv("ACME_SECRET", "acme-secret")
+    from_a_fake = yaml.safe_load(STRATEGY) | {"source": {"mirror": "customers"}}
+    from_a_fake["target"]["request"] = {"no": "{{ record.id }}"}
+    (project / "layers/config/strategies/copy.yaml").write_text(yaml.safe_dump(from_a_fake))
     with opened(project, None, clock := ManualClock()) as session:
         session.run_enabled()
         clock.advance(300)
         session.step()
     told = capsys.readouterr().out
     assert "pull customers: 30 created" in told
-    assert "the type acme has no fake" in told
+    for strategy in "invoices", "copy":
+        assert re.search(f"{strategy}: .*the type acme has no fake", told)
     assert acme.calls == []
 
 

@@ -44,7 +44,7 @@ class QiqiaoAuth(TokenAuth):
         if not (response.ok and isinstance(value, str) and _CREDENTIAL.fullmatch(value)):
             raise TransientError(
                 f"{self._name} refused the login at {name} (HTTP {response.status}: "
-                f"{response.words}). Check the connection's base_url, corp_id, account and secret."
+                f"{response.excerpt}). Check its base_url, corp_id, account and secret."
             )
         register_secret(value)
         return value
