@@ -119,7 +119,7 @@ def test_placeholders_are_taken_out_of_the_query(shop):
     ],
 )
 def test_times_are_read_in_every_usual_spelling(shop, time):
-    facts = source_on(shop, modified="at.edit", created="born").facts
+    facts = source_on(shop, modified="at.edit", created="born").metadata
     expected = RowMetadata(
         "001772416800000", {"at.edit": 1772416800, "born": 1772416800}, 1772416800
     )

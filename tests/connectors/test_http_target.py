@@ -89,7 +89,7 @@ def test_an_update_keeps_its_receipt_and_a_create_needs_one(shop, success, reply
 
 
 def test_a_reply_that_a_hook_changed_is_judged_again(shop):
-    assert target_on(shop).judge({"code": 0, "data": {"id": 7}}, ORDER).receipt == "7"
+    assert target_on(shop).parse_response({"code": 0, "data": {"id": 7}}, ORDER).receipt == "7"
 
 
 @pytest.mark.parametrize(

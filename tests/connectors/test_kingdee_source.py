@@ -239,7 +239,7 @@ def test_sub_entries_are_read_by_their_detail_id(erp, orders, entity):
 
 
 def test_facts_come_from_the_dates_among_the_fields(erp):
-    facts = source_of(erp).facts
+    facts = source_of(erp).metadata
     older = facts({"FModifyDate": "2026-03-02T10:00:00", "fcreatedate": "2026-03-02T09:00:00"})
     assert older.stamps == {"FModifyDate": 1_772_416_800, "FCreateDate": 1_772_413_200}
     assert older.created == 1_772_413_200

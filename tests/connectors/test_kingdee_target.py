@@ -211,7 +211,7 @@ def test_a_site_that_renumbers_halts_unless_the_number_has_a_field_of_its_own(er
 def test_a_hook_can_turn_a_refusal_into_a_success(erp):
     response = refusal(11, "没有变化")
     response["Result"]["ResponseStatus"]["IsSuccess"] = True
-    assert target_of(erp).judge(response, bill(receipt=9)).receipt == "9"
+    assert target_of(erp).parse_response(response, bill(receipt=9)).receipt == "9"
 
 
 def test_on_delete_names_an_operation_and_may_be_repeated(erp, bills):

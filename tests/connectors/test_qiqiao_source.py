@@ -225,7 +225,7 @@ def test_children_come_in_a_stable_order_or_fail_the_page(qiqiao, bare):
 
 
 def test_facts_sort_versions_and_never_raise(qiqiao):
-    facts = source_on(qiqiao).facts
+    facts = source_on(qiqiao).metadata
     row = {"lastModifyDate": 1700000005000, "createDate": "1700000000000", "version": 9}
     stamps = [("lastModifyDate", 1700000005), ("createDate", 1700000000)]
     assert (list(facts(row).stamps.items()), facts(row).created) == (stamps, 1700000000)

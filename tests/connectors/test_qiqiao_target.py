@@ -80,7 +80,11 @@ def test_a_strategy_knows_its_own_ids_alone(qiqiao):
     key = target.key(ORDER)
     assert re.fullmatch("[0-9a-f]{32}", key)
     assert len({key, other.key(ORDER), target.key(replace(ORDER, id="job-2"))}) == 3
-    assert (target.made(key), other.made(key), target.made("a" * 32)) == (True, False, False)
+    assert (
+        target.is_own_record(key),
+        other.is_own_record(key),
+        target.is_own_record("a" * 32),
+    ) == (True, False, False)
 
 
 @pytest.mark.parametrize("fields", [{"单号": "SO-1"}, {"variables": {"单号": "SO-1"}}])

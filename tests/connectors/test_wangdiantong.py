@@ -180,21 +180,21 @@ def test_a_window_end_that_is_no_time_is_refused(wms, value):
     ],
 )
 def test_the_stamp_that_the_request_selects_comes_first(wms, params, first):
-    facts = source_of(wms, request=params).facts(wms.ship(consign_time=wms.time(NOW - 5)))
+    facts = source_of(wms, request=params).metadata(wms.ship(consign_time=wms.time(NOW - 5)))
     assert facts.stamps == {"consign_time": NOW - 5, "modified": NOW}
     assert next(iter(facts.stamps)) == first
 
 
 def test_facts_leave_out_what_the_row_does_not_say(wms):
     bill = wms.ship(consign_time="0000-00-00 00:00:00", status=5)
-    assert source_of(wms).facts(bill) == RowMetadata(
+    assert source_of(wms).metadata(bill) == RowMetadata(
         "2026-03-02 10:00:00", {"modified": NOW}, None, True, bill["src_order_no"]
     )
-    assert not source_of(wms, request={"status": 5}).facts(bill).cancelled
-    assert source_of(wms, api="trade_query").facts(wms.order()).created == NOW
+    assert not source_of(wms, request={"status": 5}).metadata(bill).cancelled
+    assert source_of(wms, api="trade_query").metadata(wms.order()).created == NOW
     for field in "created_time", "goods_created":
-        assert source_of(wms, api="goods_query").facts({field: wms.time()}).created == NOW
-    assert source_of(wms, created="added").facts({"added": wms.time()}).created == NOW
+        assert source_of(wms, api="goods_query").metadata({field: wms.time()}).created == NOW
+    assert source_of(wms, created="added").metadata({"added": wms.time()}).created == NOW
 
 
 @pytest.mark.parametrize(
@@ -247,11 +247,11 @@ DOCUMENTS = {
 def test_every_kind_of_document_is_seen_to_be_cancelled(wms, api, age):
     row = wms.add(api, DOCUMENTS[api] | {"modified": wms.time(NOW - age)})
     mirrored = dict(row)
-    assert not source_of(wms, api=api).facts(row).cancelled
+    assert not source_of(wms, api=api).metadata(row).cancelled
     assert not source_of(wms, api=api).is_cancelled("1", mirrored)
     wms.cancel(row)
     source = source_of(wms, api=api)
-    assert source.facts(row).cancelled
+    assert source.metadata(row).cancelled
     assert source.is_cancelled("1", mirrored)
     assert not source.exists("1", mirrored, {})
     assert len(wms.calls) <= 6
@@ -266,8 +266,8 @@ def test_every_kind_of_document_exists_after_it_is_archived(wms, api):
 
 def test_a_rejected_refund_counts_as_cancelled_unless_the_strategy_asks_for_those(wms):
     refund = {"process_status": 40}
-    assert source_of(wms, api="refund_query").facts(refund).cancelled
-    assert not source_of(wms, api="refund_query", request=refund).facts(refund).cancelled
+    assert source_of(wms, api="refund_query").metadata(refund).cancelled
+    assert not source_of(wms, api="refund_query", request=refund).metadata(refund).cancelled
 
 
 def test_one_list_of_cancellations_serves_many_bills_until_it_is_old(wms):

@@ -68,7 +68,7 @@ def test_edits_are_picked_up_and_a_broken_one_is_only_reported(project, capsys):
         assert "pull sales: 5 created" in after(strategies / "sales.yaml", SALES)
 
 
-def test_enabled_strategies_deliver_what_trickles_in(project, capsys):
+def test_enabled_strategies_deliver_what_changes_later(project, capsys):
     for name in ("orders", "outbound"):
         file = project / f"layers/config/strategies/{name}.yaml"
         file.write_text(file.read_text("utf-8").replace("enabled: false", ""), "utf-8")

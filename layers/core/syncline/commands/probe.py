@@ -75,7 +75,7 @@ def _total_mismatch(total: int, listed: int) -> str:
 def _advice(
     client: ProbeClient, rows: list[Json], facts: JsonObject, clock_offset: float
 ) -> Iterator[str]:
-    known = [client.source.facts(row) for row in rows]
+    known = [client.source.metadata(row) for row in rows]
     field = facts["window_field"]
     if abs(clock_offset) > _CLOCK_TOLERANCE:
         way = "fast" if clock_offset > 0 else "slow"

@@ -46,13 +46,13 @@ def _spread(stamps: dict[str, int]) -> float:
 
 
 def is_edited(source: Source, row: Json) -> bool:
-    stamps = source.facts(row).stamps
+    stamps = source.metadata(row).stamps
     return bool(stamps) and _spread(stamps) > _NEAR
 
 
 def _best_row(client: ProbeClient, rows: list[Json]) -> Json:
     """Prefers an edited row, whose times differ, and one that shares them with few others."""
-    stamped = [(row, stamps) for row in rows if (stamps := client.source.facts(row).stamps)]
+    stamped = [(row, stamps) for row in rows if (stamps := client.source.metadata(row).stamps)]
     rows_at = Counter(at for _, stamps in stamped for at in stamps.values())
 
     def rank(pair: tuple[Json, dict[str, int]]) -> tuple[bool, int]:
@@ -64,7 +64,7 @@ def _best_row(client: ProbeClient, rows: list[Json]) -> Json:
 class _WindowProbe:
     def __init__(self, client: ProbeClient, row: Json) -> None:
         self._client, self._spec, self._row = client, client.strategy.source, row
-        self.stamps = client.source.facts(row).stamps
+        self.stamps = client.source.metadata(row).stamps
         self._saw_rows_outside = False
 
     def shows(self, start: int, end: int, respell: tuple[str, str] | None = None) -> bool | None:
@@ -72,7 +72,7 @@ class _WindowProbe:
         listing = self._client.listing(_respelled(params, *respell) if respell else params)
         last = end + _NEAR if self._spec.has_window_end else float("inf")
         for row in listing.rows:
-            stamps = self._client.source.facts(row).stamps.values()
+            stamps = self._client.source.metadata(row).stamps.values()
             if stamps and not any(start - _NEAR <= at <= last for at in stamps):
                 self._saw_rows_outside = True
         if self._client.name(self._row) in map(self._client.name, listing.rows):

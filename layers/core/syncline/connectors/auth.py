@@ -107,7 +107,7 @@ class TokenPool:
                     break
                 token = shared.get(send_login, rejected=token)
         raise TransientError(
-            f"{self._name} refused the login: it rejects even a new token ({response.words}). "
+            f"{self._name} refused the login: it rejects even a new token ({response.excerpt}). "
             "Check that the connection's account may use the API."
         )
 

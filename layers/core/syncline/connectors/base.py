@@ -150,7 +150,7 @@ class Source(ABC):
     def rows(self, body: Json) -> list[Json]:
         """Return the rows of a reply. Raises `RejectedError` if it has no list."""
 
-    def facts(self, row: Json) -> RowMetadata:
+    def metadata(self, row: Json) -> RowMetadata:
         """Return a row's version and times. Never raises: what cannot be read is left out."""
         return RowMetadata()
 
@@ -200,10 +200,10 @@ class Target(ABC):
         """Send a new document. A success always has a receipt."""
 
     @abstractmethod
-    def judge(self, response: Json, document: Document) -> Outcome:
+    def parse_response(self, response: Json, document: Document) -> Outcome:
         """Return the outcome for the body of a reply, which a hook may have changed."""
 
-    def made(self, record_id: str) -> bool:
+    def is_own_record(self, record_id: str) -> bool:
         """Whether this strategy itself created that record, which it must then not copy again."""
         return False
 

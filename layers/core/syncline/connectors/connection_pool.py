@@ -56,7 +56,7 @@ class Response:
         return self._parsed[1]
 
     @property
-    def words(self) -> str:
+    def excerpt(self) -> str:
         """The start of the reply on one line, for an error message."""
         if self.is_json:
             return quoted(self.body)

@@ -105,7 +105,7 @@ class Transport:
                 if found is RetryReason.THROTTLED:
                     wait_left -= self._back_off(response, next(throttle_waits, None), wait_left)
                     continue
-                cause = f"HTTP {response.status}: {response.words}"
+                cause = f"HTTP {response.status}: {response.excerpt}"
             wait = next(fault_waits, None)
             if wait is None or wait >= self._context.deadline.left():
                 if response and not self._status_reason(response):
@@ -134,7 +134,7 @@ class Transport:
         if response.status == 429 or (
             was_answered and self._classify(response) is RetryReason.THROTTLED
         ):
-            raise self.slow_down(response.words, self._retry_after(response))
+            raise self.slow_down(response.excerpt, self._retry_after(response))
         self.check_access(response)
         if response.ok and (response.is_json or not needs_json):
             return Outcome(Verdict.SUCCESS, response.body, status=response.status)
@@ -142,7 +142,7 @@ class Transport:
 
     def failure(self, response: Response) -> Outcome:
         """Return the outcome of a reply that is not a 2xx with JSON."""
-        status, words = response.status, response.words
+        status, words = response.status, response.excerpt
         if status in _LOST_STATUSES:
             verdict = Verdict.LOST
         else:
@@ -171,7 +171,7 @@ class Transport:
     def check_access(self, response: Response) -> None:
         if response.status in (401, 403):
             raise TransientError(
-                f"{self.name} refused the login (HTTP {response.status}: {response.words}). "
+                f"{self.name} refused the login (HTTP {response.status}: {response.excerpt}). "
                 "Check the connection's credentials and their rights."
             )
 
@@ -285,7 +285,7 @@ class Transport:
     def _back_off(self, response: Response, step: float | None, wait_left: float) -> float:
         """Make all threads wait and return for how long, or raise if that would be too long."""
         asked = self._retry_after(response)
-        error = self.slow_down(response.words, asked)
+        error = self.slow_down(response.excerpt, asked)
         wait = max(step or 0, asked or 0)
         if step is None or wait >= min(wait_left, self._context.deadline.left()):
             raise error

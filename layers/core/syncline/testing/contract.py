@@ -169,7 +169,7 @@ class SourceContract(_Contract):
         [row] = self.read_all(self.connect())
         broken: list[Json] = [None, [], "x", {}, {key: [] for key in row}, dict.fromkeys(row, "x")]
         for one in broken:
-            assert replace(source.facts(one), lineage=None) == RowMetadata()
+            assert replace(source.metadata(one), lineage=None) == RowMetadata()
 
     def test_a_record_is_gone_only_on_a_clear_answer(self) -> None:
         record_id, connector = str(self.add_record(self.sample)), self.connect()
@@ -220,7 +220,7 @@ class TargetContract(_Contract):
         created = target.create(self.document)
         assert created.ok
         assert created.receipt
-        assert target.judge(created.response, self.document).receipt == created.receipt
+        assert target.parse_response(created.response, self.document).receipt == created.receipt
         [stored] = self.stored_documents()
         assert self.document.request.items() <= stored.items()
 

@@ -62,7 +62,7 @@ def _total(response: Response, paging: PagingSpec) -> int | None:
     total = whole_number(exactjson.get_path(response.body, paging.total))
     if total is None:
         raise RejectedError(
-            f"The reply has no count at {paging.total}: {response.words}. "
+            f"The reply has no count at {paging.total}: {response.excerpt}. "
             "Correct `source.paging.total`, or leave it out if the API gives none."
         )
     return total

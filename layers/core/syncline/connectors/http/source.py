@@ -64,7 +64,7 @@ class HttpSource(Source):
             )
         return rows
 
-    def facts(self, row: Json) -> RowMetadata:
+    def metadata(self, row: Json) -> RowMetadata:
         times = {
             path: time
             for path in (self._spec.modified, self._spec.created)
@@ -89,6 +89,6 @@ class HttpSource(Source):
         try:
             succeeded = self._renderer.holds(self._spec.success, response=response.body)
         except TemplateError as error:
-            raise RejectedError(f"{said} {response.words}. `source.success`: {error}") from None
+            raise RejectedError(f"{said} {response.excerpt}. `source.success`: {error}") from None
         if not succeeded:
-            raise RejectedError(f"{said} an error: {response.words}")
+            raise RejectedError(f"{said} an error: {response.excerpt}")

@@ -75,7 +75,7 @@ class HttpTarget(Target):
             return replace(outcome, verdict=Verdict.SUCCESS, receipt=document.receipt, error=None)
         return outcome
 
-    def judge(self, response: Json, document: Document) -> Outcome:
+    def parse_response(self, response: Json, document: Document) -> Outcome:
         return self._judge(response, document, creates=not (self.updater and document.receipt))
 
     def invoke(self, api: str, params: Json) -> Json:

@@ -28,7 +28,7 @@ class KingdeeAuth(TokenAuth):
         session = as_key(get_path(body, "KDSVCSessionId")) or response.cookies.get(_SESSION_HEADER)
         register_secret(session or "")
         if str(get_path(body, "LoginResultType")) not in _LOGGED_IN or not session:
-            words = get_path(body, "Message") or f"HTTP {response.status}: {response.words}"
+            words = get_path(body, "Message") or f"HTTP {response.status}: {response.excerpt}"
             raise login_refused(self._name, str(words))
         return Token(session, _SESSION_SECONDS)
 

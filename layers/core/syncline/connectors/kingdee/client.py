@@ -29,7 +29,7 @@ class Client:
             advice = "See Kingdee's own log" if response.ok else "Check the connection's `base_url`"
             raise ReadFailed(
                 f"{self.name} answered {operation} with HTTP {response.status}: "
-                f"{response.words}. {advice}."
+                f"{response.excerpt}. {advice}."
             )
         return response.body
 

@@ -77,7 +77,7 @@ class KingdeeSource(Source):
             )
         return rows
 
-    def facts(self, row: Json) -> RowMetadata:
+    def metadata(self, row: Json) -> RowMetadata:
         times = {field: self._time(row, field) for field in ("FModifyDate", "FCreateDate")}
         stamps = {field: int(time.timestamp()) for field, time in times.items() if time}
         modified = times["FModifyDate"]

@@ -178,7 +178,7 @@ class KingdeeTarget(Target):
         )
         return replace(outcome, verdict=Verdict.REFUSED, error=message)
 
-    def judge(self, response: Json, document: Document) -> Outcome:
+    def parse_response(self, response: Json, document: Document) -> Outcome:
         outcome = judged(response)
         if not outcome.ok:
             return outcome
@@ -236,7 +236,7 @@ class KingdeeTarget(Target):
         outcome = self._form.operate("Save", data, document.before_send)
         if not outcome.ok:
             return outcome
-        return replace(self.judge(outcome.response, document), status=outcome.status)
+        return replace(self.parse_response(outcome.response, document), status=outcome.status)
 
     def _allocate(self, receipt: str) -> Iterator[tuple[str, Outcome]]:
         wanted = [str(self._renderer.render(number)) for number in self._spec.allocate_to]

@@ -32,7 +32,7 @@ def is_throttled(body: Json) -> bool:
 
 def retry_reason(response: Response) -> RetryReason | None:
     if not response.is_json:
-        if _THROTTLED in response.words:
+        if _THROTTLED in response.excerpt:
             return RetryReason.THROTTLED
         return None
     if is_throttled(response.body):

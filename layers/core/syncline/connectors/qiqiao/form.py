@@ -83,7 +83,7 @@ class Form:
             if data is None and "data" in response.body:
                 return None
             error = RejectedError(
-                f"{self.client.name} did not send record {record_id}: {response.words}"
+                f"{self.client.name} did not send record {record_id}: {response.excerpt}"
             )
         elif code in (envelope.BUSY, envelope.NO_SUCH_FORM) or not (
             response.status == 404 or _SAYS_GONE.search(envelope.message_of(response.body))
@@ -133,7 +133,7 @@ class Form:
             return None
         said = f"{self.client.name} answered {envelope.words_of(response.body)}."
         if code in (None, envelope.OK):
-            said = f"{self.client.name} answered HTTP {response.status}: {response.words}."
+            said = f"{self.client.name} answered HTTP {response.status}: {response.excerpt}."
         # A wrong path is answered with -1 as well.
         if code == envelope.BUSY:
             return TransientError(f"{said} A later run tries again. If this lasts: {self.advice}")
@@ -156,7 +156,7 @@ class Form:
         rows = body if isinstance(body, list) else exactjson.get_path(body, path)
         if not isinstance(rows, list):
             raise RejectedError(
-                f"{self.client.name} answered {call} with no list: {response.words}"
+                f"{self.client.name} answered {call} with no list: {response.excerpt}"
             )
         return rows
 

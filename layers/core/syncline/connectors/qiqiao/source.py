@@ -80,7 +80,7 @@ class QiqiaoSource(Source):
             )
         return rows
 
-    def facts(self, row: Json) -> RowMetadata:
+    def metadata(self, row: Json) -> RowMetadata:
         return facts_of(row)
 
     def exists(self, record_id: str, data: Json, params: JsonObject) -> bool:

@@ -130,7 +130,7 @@ class QiqiaoTarget(Target):
             self._form, route.call(path, route.rest(params)), record_id, document.before_send
         )
 
-    def judge(self, response: Json, document: Document) -> Outcome:
+    def parse_response(self, response: Json, document: Document) -> Outcome:
         return writes.judge(response, document.receipt)
 
     def finish(self, document: Document) -> Iterator[tuple[str, Outcome]]:
@@ -154,7 +154,7 @@ class QiqiaoTarget(Target):
         held, written = record.get("variables") or {}, self._split(request)[0]["variables"]
         return {name: held.get(name) for name in writes.differences(record, written)}
 
-    def made(self, record_id: str) -> bool:
+    def is_own_record(self, record_id: str) -> bool:
         return record_id in self._ids
 
     def without_own_rows(self, record: Json) -> Json:

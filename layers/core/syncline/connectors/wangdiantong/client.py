@@ -62,7 +62,7 @@ class Client:
                 "check `sid`, `app_key`, `app_secret` and the app's right to this endpoint"
             )
         else:
-            cause = f"HTTP {response.status}: {response.words}. Check `base_url` and `api`"
+            cause = f"HTTP {response.status}: {response.excerpt}. Check `base_url` and `api`"
         error = RejectedError(redact(f"{self.name} refused {endpoint}: {cause}."))
         return Reply({} if body is None else body, error)
 

@@ -64,7 +64,7 @@ class WangdiantongSource(Source):
     def rows(self, body: Json) -> list[Json]:
         return self._endpoint.rows_in(body)
 
-    def facts(self, row: Json) -> RowMetadata:
+    def metadata(self, row: Json) -> RowMetadata:
         known, fields = self._endpoint, self._stamps
         if not known.time_is_known and isinstance(row, dict):
             # A row that has aged out of the window, by whichever time, must not pass for deleted.

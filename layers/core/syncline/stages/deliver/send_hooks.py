@@ -35,7 +35,7 @@ def run_after_failure(
             return replace(outcome, error=f"{outcome.error}\nThen: {error}"), []
         response, is_ok = vars(hook)["response"], vars(hook)["ok"]
         if response != outcome.response or is_ok:
-            judged = delivery.target.judge(response, delivery.document(request))
+            judged = delivery.target.parse_response(response, delivery.document(request))
             if judged.ok:
                 return judged, names[done:]
             # A success that names no receipt is for `find` to settle.

@@ -44,6 +44,6 @@ def rows_before_start(run: Run, start: int) -> Iterator[Record]:
                 reader.read(reader.plan(begin, end), note, lambda _: [])
     for row in rows.values():
         # A request with no end also lists later rows, which the pulls bring.
-        stamps = feeder.source.facts(row.data).stamps.values()
+        stamps = feeder.source.metadata(row.data).stamps.values()
         if not row.head.deleted and min(stamps, default=0) <= start:
             yield row

@@ -137,7 +137,7 @@ class Builder:
             return Plan(intent, "Its record is deleted, cancelled or no longer passes `where`.")
         if source.fault:
             return Plan(Intent.BUILD_FAILED, source.fault)
-        if self.target.made(source.id):
+        if self.target.is_own_record(source.id):
             return Plan(Intent.NOTHING, "This strategy itself created the record.")
         record = self.target.without_own_rows(source.data)
         renderer = self._renderer.bind(record=record)

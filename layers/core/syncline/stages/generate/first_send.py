@@ -73,7 +73,7 @@ class FirstSendPolicy:
         for record in source.records:
             created = record.head.created
             if created is None:  # An earlier release could read fewer spellings of a time.
-                created = self._source.facts(record.data).created
+                created = self._source.metadata(record.data).created
             if created is None and path:
                 self._ask_a_person(
                     source,
@@ -104,7 +104,7 @@ class FirstSendPolicy:
 
     def _relatives(self, source: JobInput) -> list[Job]:
         """The jobs of other documents that were issued for the same order."""
-        lineage = not self._strategy.source.gather and self._source.facts(source.data).lineage
+        lineage = not self._strategy.source.gather and self._source.metadata(source.data).lineage
         if not lineage:
             return []
         members = self._groups.members(_LINEAGE, lineage)

@@ -86,7 +86,7 @@ class Gatherer:
 
     def _changed_at(self, row: Record, seen_at: int) -> int:
         """The row's own timestamp if that explains the change, or else when the change was read."""
-        stamp = max(self._source.facts(row.data).stamps.values(), default=None)
+        stamp = max(self._source.metadata(row.data).stamps.values(), default=None)
         if row.head.deleted or stamp is None or stamp < row.head.since:
             return seen_at
         return min(stamp, seen_at)

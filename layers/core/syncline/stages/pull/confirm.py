@@ -307,7 +307,7 @@ class Confirmer:
 
     def _own_times(self, record: Record) -> list[int]:
         """The times at which a window may show the record, the likeliest first."""
-        stamps = self.source.facts(record.data).stamps if self._spec.has_window else {}
+        stamps = self.source.metadata(record.data).stamps if self._spec.has_window else {}
         return list(dict.fromkeys(stamps.values()))
 
     def _source_id(self, record: Record) -> str:

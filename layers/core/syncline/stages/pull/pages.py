@@ -96,7 +96,7 @@ class PageFetcher:
             copies[content] += 1
             return f"{content}#{copies[content]}"
 
-        stamps = [self.source.facts(row).stamps for row in rows]
+        stamps = [self.source.metadata(row).stamps for row in rows]
         return PageSummary([id_hash(name(row)) for row in rows], stamps, info)
 
     @cached_property

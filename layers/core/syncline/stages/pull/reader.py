@@ -162,7 +162,7 @@ class Reader:
             return
 
         def is_in_range(record: Record) -> bool:
-            stamps = self.pages.source.facts(record.data).stamps
+            stamps = self.pages.source.metadata(record.data).stamps
             return next(iter(stamps.values()), 0) >= start
 
         self.read(
@@ -205,7 +205,7 @@ class Reader:
     ) -> None:
         for record in batch.records.values():
             if repeated.has_changed(record.head):
-                stamps = self.pages.source.facts(record.data).stamps.values()
+                stamps = self.pages.source.metadata(record.data).stamps.values()
                 was_edited = request.scan.total is None and max(stamps, default=0) >= began
                 request.scan.has_changed_rows |= not was_edited
         repeated.found = repeated.found or next(iter(batch.repeated_ids), None)
@@ -221,7 +221,7 @@ class Reader:
             return
         rows = {record.head.id: record.data for record in records}
         changes = (
-            (self.pages.source.facts(rows[new.id]), old is None)
+            (self.pages.source.metadata(rows[new.id]), old is None)
             for new, old in written
             if new.id in rows and (old is None or new.version != old.version)
         )

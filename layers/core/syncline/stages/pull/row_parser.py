@@ -79,7 +79,7 @@ class RowParser:
                 f"It is nested over {limits.NESTING} deep. Flatten it in a source hook."
             )
         source, where = self._source, self._spec.where
-        facts = source.facts(row)
+        facts = source.metadata(row)
         wanted = not facts.cancelled and (not where or self._renderer.holds(where, record=row))
         number = as_key(get_path(row, self._number_path)) if self._number_path else None
         # With no check by id to correct it, only the earliest stamp is safe to rely on.
