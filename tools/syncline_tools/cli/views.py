@@ -12,6 +12,7 @@ from syncline.commands import rows
 
 _SUMMARY = ("strategy", "stage", "run", "started", "seconds", "outcome", "message", "timezone")
 _LONGEST_CELL = 200
+_LISTED = 5
 
 
 def cells(row: Mapping[str, Json]) -> dict[str, str]:
@@ -107,7 +108,23 @@ def _watermark(row: rows.WatermarkRow) -> dict[str, str]:
     return cells({"strategy": row["strategy"], "watermark": at, row["timezone"]: time})
 
 
-def _job(row: rows.JobRow) -> dict[str, str]:
+def _cause(row: rows.CauseRow) -> dict[str, str]:
+    def listed(items: list[str], has_more: bool) -> str:
+        return ", ".join(items[:_LISTED] + ["…"] * (has_more or len(items) > _LISTED))
+
+    return cells({key: row.get(key) for key in ("id", "state", "count", "cause")}) | {
+        "values": listed(row["values"], row["more_values"]),
+        "numbers": listed(row["numbers"], row["count"] > len(row["numbers"])),
+    }
+
+
+def _missing_code(row: rows.MissingCodeRow) -> dict[str, str]:
+    return cells({**row, "strategies": ", ".join(row["strategies"])})
+
+
+def _job(row: rows.JobRow | rows.CauseRow) -> dict[str, str]:
+    if "cause" in row:
+        return _cause(row)
     return cells({k: row.get(k) for k in ("id", "number", "state", "attempts", "receipt", "error")})
 
 
@@ -155,6 +172,7 @@ TABLES: dict[str, Callable[[Any], dict[str, str]]] = {
     **dict.fromkeys(("pull", "reconcile", "generate", "deliver", "run", "backfill"), _stage),
     **dict.fromkeys(("jobs", "retry", "resend", "resolve", "skip"), _job),
     "status": _status,
+    "codes": _missing_code,
     "check": _check,
     "runs": _run,
     "watermark": _watermark,
@@ -171,6 +189,6 @@ LINES: dict[str, Callable[[Any], Iterator[str]]] = {
     **dict.fromkeys(("init", "rebind", "rename", "unlock"), lambda row: iter(())),  # only a message
 }
 # The noun in "No records.", for a command that returns no rows.
-LISTS = {"export": "records", "status": "strategies"} | {
+LISTS = {"export": "records", "status": "strategies", "codes": "missing codes"} | {
     name: name for name in ("changes", "fields", "jobs", "runs")
 }

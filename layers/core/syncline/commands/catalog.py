@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from syncline.commands.call import Call
 
 _Time = Annotated[str | None, Help("a date, a time in the strategy's zone, or epoch seconds", "T")]
+_Cause = Annotated[str | None, Help("only the jobs with this cause, from `jobs --by-cause`", "ID")]
 
 
 @dataclass
@@ -176,15 +177,30 @@ class Runs(StrategyCommand[rows.RunRow]):
 
 
 @dataclass
-class Jobs(StrategyCommand[rows.JobRow]):
-    """List the deliveries."""
+class Jobs(StrategyCommand[rows.JobRow | rows.CauseRow]):
+    """List the deliveries, or the causes of those that are stuck."""
 
     state: Annotated[State | None, Help("only those in this state, such as failed", "STATE")] = None
+    by_cause: Annotated[bool, Help("one row for each cause of stuck jobs")] = False
+    cause: _Cause = None
 
-    def handle(self, call: "Call") -> Result[rows.JobRow]:
+    def handle(self, call: "Call") -> Result[rows.JobRow | rows.CauseRow]:
+        from syncline.commands.causes import causes
         from syncline.commands.jobs import jobs
 
-        return jobs(call, self.state)
+        return (causes if self.by_cause else jobs)(call, self.state, self.cause)
+
+
+@dataclass
+class Codes(Command[rows.MissingCodeRow]):
+    """List the codes that blocked jobs are waiting for, by code table."""
+
+    strategy: Annotated[str | None, Help("only this strategy", "STRATEGY", positional=True)] = None
+
+    def handle(self, call: "Call") -> Result[rows.MissingCodeRow]:
+        from syncline.commands.causes import missing_codes
+
+        return missing_codes(call, self.strategy)
 
 
 @dataclass
@@ -195,11 +211,12 @@ class Retry(StrategyCommand[rows.JobRow]):
         Sequence[str],
         Help("by default, all unfinished jobs except the unknown", "ID", positional=True),
     ] = ()
+    cause: _Cause = None
 
     def handle(self, call: "Call") -> Result[rows.JobRow]:
         from syncline.commands.requeue import retry
 
-        return retry(call, self.ids)
+        return retry(call, self.ids, self.cause)
 
 
 @dataclass
@@ -331,7 +348,7 @@ class Rename(Command[rows.MessageRow]):
 # In the order that `syncline --help` lists them.
 _ALL: list[type[Command[Any]]] = [
     *(Check, Status, Files, Pull, Reconcile, Generate, Deliver, Run, Backfill, Watermark),
-    *(Export, Changes, Fields, Runs, Jobs, Retry, Resolve, Resend, Skip),
+    *(Export, Changes, Fields, Runs, Jobs, Codes, Retry, Resolve, Resend, Skip),
     *(Preview, Trace, Probe, Pause, Resume, Unlock, Rebind, Rename),
 ]
 COMMANDS = {command.command_name(): command for command in _ALL}

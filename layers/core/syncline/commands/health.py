@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from syncline.base.redaction import redact
+from syncline.commands.causes import CauseGroup, describe, group_by_cause, summary
 from syncline.commands.lag import reasons_behind
 from syncline.commands.snapshot import StrategySnapshot
 from syncline.jobs.model import State
@@ -15,6 +16,8 @@ from syncline.stages.run import Runtime
 KINDS = ("held", "unknown", "failed", "unproved", "behind", "orphaned", "blocked")
 LONG_BLOCKED = 3600
 _DUPLICATES_NAMED = 10
+_CAUSES_NAMED = 3
+_EXAMPLES = 5
 
 _STUCK = {
     State.UNKNOWN: "may or may not be in the target. Look there, then `resolve` each.",
@@ -28,8 +31,9 @@ _STUCK = {
 class Concern:
     strategy: str
     kind: str  # one of KINDS
-    message: str  # ends with the command
+    message: str  # names the command
     command: str
+    causes: tuple[CauseGroup, ...] = ()  # of a concern about stuck jobs
 
 
 def concerns(runtime: Runtime) -> list[Concern]:
@@ -46,9 +50,9 @@ def concerns_of(snapshot: StrategySnapshot) -> list[Concern]:
     behind = (("behind", why, command) for why, command in reasons_behind(snapshot))
     found = [
         _concern(snapshot.name, *one)
-        for one in (*_stops(snapshot), *_duplicates(snapshot), *_stuck(snapshot), *behind)
+        for one in (*_stops(snapshot), *_duplicates(snapshot), *_tasks(snapshot), *behind)
     ]
-    return sorted(found, key=lambda concern: KINDS.index(concern.kind))
+    return sorted([*found, *_stuck(snapshot)], key=lambda concern: KINDS.index(concern.kind))
 
 
 def _stops(snapshot: StrategySnapshot) -> Iterator[tuple[str, str, str]]:
@@ -80,11 +84,24 @@ def _duplicates(snapshot: StrategySnapshot) -> Iterator[tuple[str, str, str]]:
         yield "failed", str(stored.job.duplicate), f"retry {snapshot.name} {stored.job.id}"
 
 
-def _stuck(snapshot: StrategySnapshot) -> Iterator[tuple[str, str, str]]:
+def _stuck(snapshot: StrategySnapshot) -> Iterator[Concern]:
+    name, store = snapshot.name, snapshot.runtime.store
     for state, what in _STUCK.items():
         by = snapshot.now - LONG_BLOCKED if state is State.BLOCKED else float("inf")
-        if count := sum(slot.state is state and slot.since < by for slot in snapshot.open_jobs):
-            yield state.value, f"{count} job(s) {what}", f"jobs {snapshot.name} --state {state}"
+        slots = [slot for slot in snapshot.open_jobs if slot.state is state and slot.since < by]
+        if not slots:
+            continue
+        groups = group_by_cause(store, name, slots)
+        rows = (describe(store, group, _EXAMPLES) for group in groups[:_CAUSES_NAMED])
+        lines = [summary(row) for row in rows if row]
+        if others := len(groups[_CAUSES_NAMED:]):
+            lines.append(f"{others} more cause(s): `syncline jobs {name} --by-cause`")
+        command = f"syncline jobs {name} --state {state}"
+        message = "\n  ".join([f"{len(slots)} job(s) {what} Run `{command}`.", *lines])
+        yield Concern(name, state.value, message, command, tuple(groups))
+
+
+def _tasks(snapshot: StrategySnapshot) -> Iterator[tuple[str, str, str]]:
     if count := snapshot.tasks["failed"]:
         why = f"{count} hook task(s) have failed; `runs` has the error. Fix the hook."
         yield "failed", why, f"retry {snapshot.name}"

@@ -4,8 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from syncline.base.errors import UsageError
+from syncline.base.excerpts import shorten
 from syncline.base.redaction import redact
 from syncline.commands.call import Call
+from syncline.commands.causes import slots_with_cause
 from syncline.commands.paging import Step, page
 from syncline.commands.result import Result
 from syncline.commands.rows import JobRow
@@ -24,13 +26,13 @@ def job_row(job: Job) -> JobRow:
         "number": job.number,
         "state": job.state,
         "attempts": job.attempts,
-        "error": error and redact(error)[:_LONGEST_ERROR],
+        "error": error and shorten(redact(error), _LONGEST_ERROR),
         "receipt": job.receipt,
         "due": None if job.due is None else int(job.due),
     }
 
 
-def jobs(call: Call, state: State | None) -> Result[JobRow]:
+def jobs(call: Call, state: State | None, cause: str | None) -> Result[JobRow]:
     run = call.run
     run.require_target()
     stored = run.store.jobs(run.name)
@@ -40,14 +42,18 @@ def jobs(call: Call, state: State | None) -> Result[JobRow]:
             yield cursor_after(job.id), job_row(job) if state in (None, job.state) else None
 
     def from_the_index(after: str | None) -> Iterator[Step[JobRow]]:
-        slots = run.store.queue(run.name).open()
-        ids = sorted(slot.id for slot in slots if slot.state is state and slot.id > (after or ""))
+        if cause:
+            slots = slots_with_cause(call, cause, state)
+        else:
+            slots = [slot for slot in run.store.queue(run.name).open() if slot.state is state]
+        ids = sorted(slot.id for slot in slots if slot.id > (after or ""))
         for at in range(0, len(ids), JOBS_AT_A_TIME):
             found = stored.get_many(ids[at : at + JOBS_AT_A_TIME])
             listed = [found[name].job for name in sorted(found)]
-            yield from ((job.id, job_row(job)) for job in listed if job.state is state)
+            yield from ((job.id, job_row(job)) for job in listed if job.state is slots[0].state)
 
-    return page(call, from_all if state is None or state in CLOSED else from_the_index)
+    is_indexed = cause or not (state is None or state in CLOSED)
+    return page(call, from_the_index if is_indexed else from_all)
 
 
 def resolve(call: Call, job_id: str, receipt: str | None, *, not_sent: bool) -> Result[JobRow]:

@@ -5,8 +5,10 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 
+from syncline.base.errors import UsageError
 from syncline.base.exactjson import Json
 from syncline.commands.call import Call
+from syncline.commands.causes import slots_with_cause
 from syncline.commands.jobs import JOBS_AT_A_TIME, job_row
 from syncline.commands.paging import Step, page
 from syncline.commands.result import Result
@@ -17,21 +19,26 @@ from syncline.stages.generate.wiring import builder_for
 from syncline.store.shards import cursor_after
 
 
-def retry(call: Call, named: Sequence[str]) -> Result[JobRow]:
+def retry(call: Call, named: Sequence[str], cause: str | None) -> Result[JobRow]:
     run = call.run
+    if named and cause:
+        raise UsageError("Give the ids of jobs or --cause, not both.")
     result, notes = Result[JobRow](), []
-    if run.strategy.target or named:
+    if run.strategy.target or named or cause:
         notes = _notes_on_unchanged(call, named, State.DONE, State.UNKNOWN)
 
         def ids_after(last: str | None) -> list[str]:
-            slots = run.store.queue(run.name).open()
+            slots = slots_with_cause(call, cause) if cause else run.store.queue(run.name).open()
             ids = named or [slot.id for slot in slots if slot.state is not State.UNKNOWN]
             return sorted(name for name in ids if name > (last or ""))
 
         result = _rebuild_in_pages(call, ids_after, partial(job_actions.retry, builder_for(run)))
-    tasks = 0 if result.continuation else job_actions.retry_tasks(run, named)
+    tasks = 0 if result.continuation or cause else job_actions.retry_tasks(run, named)
     notes += [f"{tasks} hook task(s) are due now."] if tasks else []
-    return _with_notes(call, result, notes, "Nothing needed a retry.", queued=tasks > 0)
+    nothing = "Nothing needed a retry."
+    if cause:
+        nothing = f"These jobs are unknown, and stay so. See `syncline resolve {run.name}`."
+    return _with_notes(call, result, notes, nothing, queued=tasks > 0)
 
 
 def resend(call: Call, named: Sequence[str], *, dry: bool) -> Result[JobRow]:

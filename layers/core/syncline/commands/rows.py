@@ -1,7 +1,7 @@
 """The rows that commands return. `--json` prints them as they are. Times are epoch seconds."""
 
 from decimal import Decimal
-from typing import NotRequired, TypedDict
+from typing import NotRequired, TypedDict, final
 
 from syncline.base.exactjson import Json, JsonObject
 from syncline.jobs.history import History
@@ -110,6 +110,7 @@ class FieldRow(TypedDict):
     fill_rate: Decimal
 
 
+@final
 class JobRow(TypedDict):
     id: str
     number: str | None
@@ -118,6 +119,28 @@ class JobRow(TypedDict):
     error: str | None
     receipt: str | None
     due: int | None
+
+
+@final
+class CauseRow(TypedDict):
+    id: str  # for `--cause`
+    state: str
+    cause: str  # the message, with `…` for each part that varies
+    count: int
+    numbers: list[str]  # of a few of the jobs
+    values: list[str]  # the commonest of the parts that vary
+    more_values: bool
+    example: str  # one job's error
+    since: int
+    table: str | None  # the code table, if a missing code is the cause
+    next: str
+
+
+class MissingCodeRow(TypedDict):
+    table: str
+    value: str  # for the table's column `from`
+    jobs: int
+    strategies: list[str]
 
 
 class SourcePreviewRow(StrategyRow):

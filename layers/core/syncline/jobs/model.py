@@ -22,6 +22,8 @@ class State(StrEnum):
 
 ACTIVE = frozenset({State.QUEUED, State.SENDING, State.RETRY})
 CLOSED = frozenset({State.DONE, State.SKIPPED})
+# These wait for a person, or for something that has not arrived.
+STUCK = frozenset(State) - ACTIVE - CLOSED
 
 
 class Intent(StrEnum):

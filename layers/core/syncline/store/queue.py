@@ -1,7 +1,8 @@
 """Jobs by state and due time, read from the index alone.
 
 The first character of a slot sorts jobs into three ranges: `!` needs a person or a missing record,
-`@` is due at a time, and `~` is closed.
+`@` is due at a time, and `~` is closed. A `!` slot ends with the job's cause, unless an earlier
+release wrote it.
 """
 
 from collections import Counter
@@ -10,6 +11,7 @@ from dataclasses import dataclass
 
 from pynamodb.expressions.condition import Condition
 
+from syncline.jobs.causes import cause_of
 from syncline.jobs.model import CLOSED, Action, Job, State
 from syncline.store.models import JobItem
 from syncline.store.shards import Shards
@@ -24,6 +26,8 @@ class Slot:
     due_ms: int  # 0 where it is not due at any time
     is_update: bool  # it would change a document that is already delivered
     has_duplicate: bool = False
+    cause: str = ""  # its id
+    variant: str = ""
 
 
 _DUPLICATE = "duplicate"
@@ -40,9 +44,15 @@ def due_by(now: float) -> Condition:
 def slot_of(job: Job) -> str:
     if job.due is None:
         slot = f"{'~' if job.state in CLOSED else '!'}{job.state}#{job.since}"
-        return f"{slot}#{_DUPLICATE}" if job.duplicate else slot
+        slot += f"#{_DUPLICATE}" if job.duplicate else ""
+        return slot if job.state in CLOSED else slot + _cause_part(job)
     is_update = job.state is State.QUEUED and job.action in (Action.UPDATE, Action.REMOVE)
     return f"{due_slot(job.due)}#{job.state}#{job.since}#{int(is_update)}"
+
+
+def _cause_part(job: Job) -> str:
+    cause = cause_of(job)
+    return f"#{cause.id}.{cause.variant}"
 
 
 class Queue:
@@ -96,6 +106,7 @@ def _slot(item: JobItem) -> Slot:
     parts = item.slot[1:].split("#")
     if item.slot[0] == "@":
         return Slot(item.sk, State(parts[1]), int(parts[2]), int(parts[0]), parts[3] == "1")
+    cause, _, variant = parts[-1].partition(".") if "." in parts[-1] else ("", "", "")
     return Slot(
-        item.sk, State(parts[0]), int(parts[1]), 0, False, has_duplicate=_DUPLICATE in parts
+        item.sk, State(parts[0]), int(parts[1]), 0, False, _DUPLICATE in parts, cause, variant
     )

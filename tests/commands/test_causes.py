@@ -1,0 +1,72 @@
+import pytest
+
+from syncline.base.errors import UsageError
+from syncline.commands.causes import file_causes
+from syncline.store.jobs import Jobs
+from tests.support.operating import ask
+from tests.support.refusals import NO, refused_orders
+from tests.support.strategies import orders
+
+
+def by_cause(world, **arguments):
+    return ask(world, "jobs", "orders", by_cause=True, **arguments).rows
+
+
+@pytest.fixture
+def jobs_read(monkeypatch):
+    read, honest = [], Jobs.get_many
+    monkeypatch.setattr(Jobs, "get_many", lambda self, ids: read.extend(ids) or honest(self, ids))
+    return read
+
+
+def test_jobs_are_grouped_listed_and_retried_by_cause(world, monkeypatch):
+    refused_orders(world, ["物料M001不存在", "物料M007不存在", "物料M007不存在", "客户张三已禁用"])
+    materials, customers = by_cause(world)
+    assert materials["cause"] == "物料…不存在 (code 7)"
+    assert (materials["count"], materials["values"]) == (3, ["M007", "M001"])
+    assert (materials["numbers"], customers["numbers"]) == (["SO-0", "SO-1", "SO-2"], ["SO-3"])
+    (concern,) = ask(world, "status").rows[0]["concerns"]
+    assert "3 job(s): 物料…不存在 (code 7) (M007, M001)" in concern["message"]
+    assert [row["number"] for row in ask(world, "jobs", "orders", cause=customers["id"]).rows] == [
+        "SO-3"
+    ]
+    monkeypatch.setattr("syncline.commands.paging._PAGE_BYTES", 100)
+    assert len(ask(world, "retry", "orders", cause=materials["id"]).rows) == 3
+    assert by_cause(world) == [customers]
+    with pytest.raises(UsageError, match="No job of orders has the cause"):
+        ask(world, "retry", "orders", cause=materials["id"])
+    with pytest.raises(UsageError, match="not both"):
+        ask(world, "retry", "orders", cause=customers["id"], ids=["1"])
+
+
+def test_status_reads_only_a_few_jobs_of_a_cause(world, jobs_read):
+    refused_orders(world, [f"物料M{n:03}不存在" for n in range(12)])
+    jobs_read.clear()
+    assert "12 job(s): 物料…不存在" in ask(world, "status").rows[0]["concerns"][0]["message"]
+    assert len(jobs_read) == 5
+
+
+def test_jobs_of_an_earlier_release_are_grouped_and_then_filed(world, monkeypatch):
+    with monkeypatch.context() as earlier:
+        earlier.setattr("syncline.store.queue._cause_part", lambda job: "")
+        refused_orders(world, ["物料M001不存在", "物料M002不存在"])
+    (before,) = by_cause(world)
+    queue = world.store.queue("orders")
+    file_causes(world.store, "orders", queue.open())
+    assert [slot.cause for slot in queue.open()] == [before["id"]] * 2
+    assert by_cause(world) == [before]
+
+
+def test_every_missing_code_is_listed_with_its_table(world):
+    world.write("layers/config/codes/depots.csv", "from,to\n总仓,CK1\n")
+    depot = "{{ code('depots', record.variables.depot) }}"
+    world.strategy("orders", orders(request={"no": NO, "depot": depot}))
+    for n, name in enumerate(["总仓", "上海仓", "上海仓", "a`b,c"]):
+        world.qiqiao.form("orders").add({"no": f"SO-{n}", "depot": name})
+    world.run("orders")
+    assert ask(world, "codes").rows == [
+        {"table": "depots", "value": "a`b,c", "jobs": 1, "strategies": ["orders"]},
+        {"table": "depots", "value": "上海仓", "jobs": 2, "strategies": ["orders"]},
+    ]
+    (row,) = by_cause(world, state="blocked")
+    assert (row["count"], row["table"]) == (3, "depots")
