@@ -1,6 +1,7 @@
 """The long form of the proofs: the kill sweep of each scenario, then thousands of seeds."""
 
 import argparse
+import gc
 import logging
 import os
 import sys
@@ -45,6 +46,7 @@ def _prepare():
     os.environ.pop("AWS_PROFILE", None)
     os.environ.update(CREDENTIALS)
     logging.disable()
+    gc.set_threshold(100_000)  # At the default, collections take an eighth of the time.
 
 
 def _sweep(pool, scenario, shares, every_point):
