@@ -20,7 +20,7 @@ SOURCE: JsonObject = {
 }  # fmt: skip
 FIND: JsonObject = {"find": None, "number": None, "id": None}
 SEND: JsonObject = {"api": None, "update": None, "then": [], "options": {}, "children": {}}
-NOT_SENT = {*FIND, "success", "receipt"}
+NOT_SENT = {*FIND, "success", "receipt", "batch"}
 _NESTED: dict[str, JsonObject] = {
     "gather": {"by": None, "into": "lines"},
     "paging": dict.fromkeys(("page", "offset", "cursor", "link", "next", "size", "first", "total")),

@@ -107,6 +107,16 @@ class RetrySpec(Spec):
     backoff: Seconds = Field(60, description="The wait after the first refusal.")
 
 
+class BatchSpec(Spec):
+    """A target's `batch`. A connector that can write batches adds it to its settings."""
+
+    size: Count = Field(100, le=1000, description="The most documents in one call.")
+    max_bytes: Count = Field(1_000_000, description="The most bytes of documents in one call.")
+    atomic: Flag | None = Field(
+        None, description="Whether a batch that is refused as a whole has saved nothing."
+    )
+
+
 class TargetSpec(Spec):
     """A strategy's `target`. Each connector extends it with its own keys and rules."""
 

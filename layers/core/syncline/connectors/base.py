@@ -15,9 +15,9 @@ from syncline.base.exactjson import Json, JsonObject, digest
 from syncline.base.keys import match_key
 from syncline.base.logs import Log
 from syncline.config.connections import ConnectionSpec
-from syncline.config.strategies import SourceSpec, Strategy, TargetSpec
+from syncline.config.strategies import BatchSpec, SourceSpec, Strategy, TargetSpec
 from syncline.domain.reading import PageInfo, PageRef, RowMetadata
-from syncline.domain.sending import Document, Outcome
+from syncline.domain.sending import BatchKey, BeforeSend, Document, Operation, Outcome
 from syncline.templating import Renderer
 
 if TYPE_CHECKING:
@@ -106,6 +106,43 @@ class SupportsSteps(Protocol):
 
 
 @runtime_checkable
+class SupportsBatch(Protocol):
+    """A target that can write several documents in one call. It also sets `Target.batch`."""
+
+    def batch_key(self, operation: Operation, document: Document) -> BatchKey | None:
+        """Return None for a write that `create`, `update` or `delete` must make. Calls nothing.
+
+        Raises `TemplateError` for a document that cannot be sent, which then fails alone.
+        """
+
+    def write_batch(
+        self, operation: Operation, documents: list[Document], before_send: BeforeSend
+    ) -> list[Outcome] | Outcome:
+        """Write one or more documents, and return their outcomes in the same order.
+
+        Without a result for each, return one outcome for the call, which is never a success. After
+        `REFUSED`, deliver finds the bad documents by halving. After `FAULT` or `LOST`, each one is
+        in doubt. Results that cannot be matched to the documents are a `FAULT`.
+        """
+
+
+@runtime_checkable
+class SupportsBatchFind(Protocol):
+    """A target with `find` that can be asked about several documents in one call."""
+
+    def find_batch(self, keys: list[Json], documents: list[Document]) -> list[Outcome | None]:
+        """Return what `find` would for each key, or None for one that `find` is to ask about."""
+
+
+@runtime_checkable
+class SupportsBatchSteps(Protocol):
+    """A target with steps that can take a step for several documents in one call."""
+
+    def finish_batch(self, documents: list[Document]) -> Iterator[tuple[int, str, Outcome]]:
+        """Like `finish`, but also yields the position of the document that each step is for."""
+
+
+@runtime_checkable
 class SupportsCancelCheck(Protocol):
     """A source whose documents can be cancelled while their jobs wait."""
 
@@ -173,6 +210,7 @@ class Target(ABC):
     # `key` names a document that only this record can have made, or that it is meant to edit.
     adopts_own: bool = False
     writes_back: bool = False  # it edits records that exist already, and never creates one
+    batch: BatchSpec | None = None  # with `SupportsBatch`: how many documents go in one call
 
     @cached_property
     def scope(self) -> str:
@@ -194,6 +232,10 @@ class Target(ABC):
     @cached_property
     def steps(self) -> SupportsSteps | None:
         return self if isinstance(self, SupportsSteps) else None
+
+    @cached_property
+    def batcher(self) -> SupportsBatch | None:
+        return self if self.batch and isinstance(self, SupportsBatch) else None
 
     @abstractmethod
     def create(self, document: Document) -> Outcome:

@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 from syncline.base.exactjson import Json, JsonObject
 
 # Called right before a write leaves, after any wait for the rate limit or a login.
 BeforeSend: TypeAlias = Callable[[], None] | None
+# The method of a target that would write one document. Without `update`, an edit is a "create".
+Operation: TypeAlias = Literal["create", "update", "delete"]
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,14 @@ class Document:
     receipt: str | None = None
     # Pass it to `Transport.write`, so that `settle` counts from the moment of the real send.
     before_send: BeforeSend = None
+
+
+@dataclass(frozen=True)
+class BatchKey:
+    """Says which documents may share a call."""
+
+    group: Json = None  # only documents with the same value do, such as the same path
+    name: Json = None  # two with the same value never do, such as the same number
 
 
 class Verdict(StrEnum):
