@@ -692,12 +692,69 @@ Resources:
     Condition: HasEmail
     Properties: {TopicArn: !Ref AlarmTopic, Protocol: email, Endpoint: !Ref AlarmEmail}
 
+  # It is outside the VPC and has no hooks, so that it works when they are what broke.
+  AlarmsFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-alarms
+      Description: Tells the chat robots of the alarms that the health check cannot see.
+      CodeUri: functions/alarms/
+      Handler: alarms.handler
+      Role: !GetAtt AlarmsRole.Arn
+      LoggingConfig: {LogGroup: !Ref AlarmsLogs}
+      Layers: [!Ref ConfigLayer, !Ref CoreLayer]
+      MemorySize: 256
+      Events:
+        Alarm:
+          Type: EventBridgeRule
+          Properties:
+            Pattern:
+              source: [aws.cloudwatch]
+              detail-type: [CloudWatch Alarm State Change]
+              detail:
+                alarmName:
+                  - !Sub ${AWS::StackName}-errors
+                  - !Sub ${AWS::StackName}-api-errors
+                  - !Sub ${AWS::StackName}-throttled
+                  - !Sub ${AWS::StackName}-stopped
+
+  AlarmsLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      LogGroupName: !Sub /aws/lambda/${AWS::StackName}-alarms
+      RetentionInDays: !Ref LogRetentionDays
+
+  AlarmsRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}
+      Policies:
+        - PolicyName: alarms
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt AlarmsLogs.Arn
+              - Effect: Allow
+                Action: [dynamodb:BatchGetItem, dynamodb:GetItem, dynamodb:PutItem]
+                Resource: !GetAtt StateTable.Arn
+              - Effect: Allow
+                Action: [s3:GetObject, s3:PutObject]
+                Resource: !Sub ${Bucket.Arn}/state/*
+              - Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource: !Ref Secret
+
   BehindAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmName: !Sub ${AWS::StackName}-behind
       AlarmDescription: !Sub >-
-        A strategy is behind its own schedule.
+        A strategy is behind its own schedule, or a chat robot takes no messages.
         Run `syncline --stack ${AWS::StackName} status`, then `runs S` for the cause.
       Namespace: syncline
       MetricName: Behind
@@ -959,7 +1016,8 @@ Resources:
     Properties:
       Name: !Sub ${AWS::StackName}/errors
       LogGroupNames:
-        [!Ref PullLogs, !Ref ReconcileLogs, !Ref GenerateLogs, !Ref DeliverLogs, !Ref OpsLogs, !Ref ApiLogs]
+        [!Ref PullLogs, !Ref ReconcileLogs, !Ref GenerateLogs, !Ref DeliverLogs, !Ref OpsLogs, !Ref ApiLogs,
+         !Ref AlarmsLogs]
       QueryString: |-
         fields @timestamp, strategy, run, coalesce(summary.message, message, @message) as what
         | filter level = "ERROR" or @message like /Task timed out|Status: (timeout|error)/

@@ -1,6 +1,6 @@
 import pytest
 
-from syncline.commands.health import concerns
+from syncline.commands.health import check_health
 from tests.support.forms import fill, on_page
 from tests.support.operating import add_orders, ask
 from tests.support.strategies import customers, orders
@@ -9,7 +9,10 @@ HOUR = 3600
 
 
 def found(world):
-    return [(c.kind, c.command.removeprefix("syncline ")) for c in concerns(world.runtime())]
+    return [
+        (c.kind, c.command.removeprefix("syncline "))
+        for c in check_health(world.runtime()).concerns
+    ]
 
 
 def mirroring(world, **settings):

@@ -12,7 +12,7 @@ from syncline_tools.aws import operation_of, service_of
 from syncline_tools.stack import caller_of
 from tests.stack.deployed_stack import DeployedProject, sample
 
-FUNCTIONS = ("pull", "reconcile", "generate", "deliver", "ops", "api")
+FUNCTIONS = ("pull", "reconcile", "generate", "deliver", "ops", "api", "alarms")
 # Lambda itself makes these calls, under the function's role.
 LOGGING = {"logs:CreateLogStream", "logs:PutLogEvents"}
 
@@ -107,10 +107,17 @@ def long_reads(deployed):
 
 
 def operators(deployed):
+    deployed.stack.set_secrets(
+        deployed.systems.secrets | {"URL": deployed.systems.robots.robot("ops", "wecom").url}
+    )
+    deployed.write("layers/config/alerts.yaml", 'ops: {type: wecom, url: "{{ secret.URL }}"}')
+    for _ in range(2):
+        deployed.stack.invoke("alarms", sample("alarms-stopped"))
     deployed.stack.check_health()
     order = deployed.systems.add_order(deployed.customers[2])
     arguments = {
         "check": {"strategy": None},
+        "alerts": {"strategy": None},
         "files": {"strategy": None},
         "trace": {"strategy": None, "number": "SO-1041"},
         "resolve": {"id": order, "not_sent": True},

@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from syncline.commands.health import concerns
+from syncline.commands.health import check_health
 from syncline.domain.progress import ReadState
 from syncline.stages.pull.confirm import confirm_records
 from syncline.store.leases import LeaseBusyError
@@ -141,12 +141,12 @@ def test_what_no_read_can_confirm_is_named_and_waits_for_a_person(world, api):
     summary = world.stage("reconcile", "rows")
     assert summary.outcome == "held"
     assert "(11, 12), because the source lists exactly 10 rows" in summary.message
-    assert [concern.kind for concern in concerns(world.runtime())] == ["held"]
+    assert [concern.kind for concern in check_health(world.runtime()).concerns] == ["held"]
     assert tombstones(world) == []
 
     assert world.stage("reconcile", "rows", force=True).outcome == "done"
     assert tombstones(world) == ["11", "12"]
-    assert concerns(world.runtime()) == []
+    assert check_health(world.runtime()).concerns == []
 
 
 def test_an_edit_that_moves_a_row_past_the_cap_deletes_nothing(world, api):

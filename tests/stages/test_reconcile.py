@@ -2,7 +2,7 @@ import copy
 
 import pytest
 
-from syncline.commands.health import concerns
+from syncline.commands.health import check_health
 from syncline.config.timetable import read_timetable
 from syncline.connectors.http.source import HttpSource
 from syncline.stages.scheduler import Scheduler
@@ -249,12 +249,12 @@ def test_a_stage_that_makes_no_progress_raises_a_concern(world, orders, stage):
     if stage == "deliver":
         world.stage("generate", "orders")
     for _ in range(3):
-        assert concerns(world.runtime()) == []
+        assert check_health(world.runtime()).concerns == []
         assert world.stage(stage, "orders", deadline=world.clock.now()).outcome == "unfinished"
-    [concern] = concerns(world.runtime())
+    [concern] = check_health(world.runtime()).concerns
     assert f"3 {stage} runs each ran out of time" in concern.message
     world.stage(stage, "orders")
-    assert concerns(world.runtime()) == []
+    assert check_health(world.runtime()).concerns == []
 
 
 def test_a_batch_written_after_the_lease_ended_is_repaired_at_once(world, customers, monkeypatch):
@@ -321,10 +321,10 @@ def test_a_pull_leaves_a_mass_delete_by_a_narrowed_where_to_the_guard(world, cus
     for _ in range(2):
         world.stage("pull", "customers")
     assert list(world.mirror("customers", deleted=True)) == [ids[0]]
-    assert [concern.kind for concern in concerns(world.runtime())] == ["held"]
+    assert [concern.kind for concern in check_health(world.runtime()).concerns] == ["held"]
     world.stage("reconcile", "customers", force=True)
     assert list(mirrored(world)) == [ids[1]]
-    assert concerns(world.runtime()) == []
+    assert check_health(world.runtime()).concerns == []
 
 
 def test_an_archived_row_with_no_check_by_id_stays(world, goods, monkeypatch):

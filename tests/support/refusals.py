@@ -7,7 +7,7 @@ NO = "{{ record.variables.no }}"
 
 def refused_orders(world, messages, first=0):
     """Make one failed job for each message. The shop accepts them after `world.shop.heal()`."""
-    world.strategy("orders", orders(retry={"attempts": 1}))
+    world.strategy("orders", orders(retry={"attempts": 1}) | {"enabled": False})
     for n, message in enumerate(messages, first):
         world.qiqiao.form("orders").add({"no": f"SO-{n}", "total": n})
         world.shop.fail(

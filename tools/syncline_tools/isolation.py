@@ -16,6 +16,7 @@ from syncline.config.yamlfile import read_yaml
 from syncline.connectors.registry import ConnectorRegistry
 from syncline.hooks.library import HookLibrary
 from syncline_tools.aws import CREDENTIALS
+from syncline_tools.fakes.robots import FakeRobots
 
 EDITED = ("layers/config", "hooks")
 # With these, no AWS profile can name another endpoint, and no proxy is used for the fakes.
@@ -44,11 +45,15 @@ def copy_edited(project: Path, copy: Path) -> None:
 
 
 def write_stand_in(
-    project: Path, stand_in: Path, environment: str | None, fakes: Mapping[str, JsonObject]
+    project: Path,
+    stand_in: Path,
+    environment: str | None,
+    fakes: Mapping[str, JsonObject],
+    robots: FakeRobots,
 ) -> Project:
     """Make `stand_in` a copy of the project in which each connection is the fake of its type.
 
-    A connection whose type has no fake is set offline.
+    A connection whose type has no fake is set offline. Each chat robot is one of `robots`.
     Raises `ConfigError` where `syncline check` would, and then leaves `stand_in` as it was.
     """
     draft = stand_in.with_name(f"{stand_in.name}-draft")
@@ -66,10 +71,24 @@ def write_stand_in(
             else entry | {"offline": True}
             for name, entry in read_yaml(file).data.items()
         }
-        file.unlink()  # It may be read-only.
-        file.write_bytes(exactjson.dumps(entries))
+        _overwrite(file, entries)
+        for file in files_in(config, YAML).get("alerts", []):
+            _overwrite(file, _fake_robots(loaded, robots))
         shutil.rmtree(stand_in, ignore_errors=True)
         draft.rename(stand_in)
         return loaded
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+
+
+def _fake_robots(project: Project, robots: FakeRobots) -> JsonObject:
+    entries = {}
+    for name, entry in project.alerts.entries.items():
+        kept = {key: value for key, value in entry.items() if key != "secret"}
+        entries[name] = kept | robots.robot(name, project.alerts.setting(name, "type")).entry
+    return entries
+
+
+def _overwrite(file: Path, entries: JsonObject) -> None:
+    file.unlink()  # It may be read-only.
+    file.write_bytes(exactjson.dumps(entries))

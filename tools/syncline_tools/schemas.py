@@ -14,6 +14,7 @@ from pathlib import Path
 from pydantic.json_schema import models_json_schema
 
 from syncline.base.exactjson import JsonObject
+from syncline.config.alerts import RobotSpec
 from syncline.config.strategies import SOURCE_HOOKS, TARGET_HOOKS, SourceSpec, strategy_model
 from syncline.connectors.registry import ConnectorRegistry
 from syncline.hooks.library import HookLibrary
@@ -47,12 +48,15 @@ def json_schemas(hooks_dir: Path | None = None) -> dict[str, JsonObject]:
     connection = {"required": ["type"], "properties": {"type": {"examples": list(types)}}}
     connections |= {"type": "object", "additionalProperties": connection | {"allOf": by_type}}
 
-    for model in (strategy, *strategy["$defs"].values(), *connections["$defs"].values()):
+    robot = RobotSpec.model_json_schema()
+    for model in (robot, strategy, *strategy["$defs"].values(), *connections["$defs"].values()):
         _widen(model)
     return {
         "strategy.schema.json": {"$schema": _DRAFT} | strategy | {"title": "syncline strategy"},
         "connections.schema.json": {"$schema": _DRAFT, "title": "syncline connections"}
         | connections,
+        "alerts.schema.json": {"$schema": _DRAFT, "title": "syncline chat robots"}
+        | {"type": ["object", "null"], "additionalProperties": robot},
     }
 
 

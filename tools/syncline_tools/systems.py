@@ -7,6 +7,7 @@ from syncline.base.clock import Clock
 from syncline.base.exactjson import JsonObject
 from syncline_tools.fakes.kingdee import FakeKingdee
 from syncline_tools.fakes.qiqiao import FakeQiqiao
+from syncline_tools.fakes.robots import FakeRobots
 from syncline_tools.fakes.shop import FakeShop
 from syncline_tools.fakes.wangdiantong import FakeWangdiantong
 
@@ -29,6 +30,7 @@ class Systems(ExitStack):
         self.erp = self.enter_context(FakeKingdee(clock, allow_duplicates=True))
         self.wms = self.enter_context(FakeWangdiantong(clock))
         self.shop = self.enter_context(FakeShop(clock))
+        self.robots = self.enter_context(FakeRobots(clock))
         self.customers = self.qiqiao.form("customers")
         self.orders = self.qiqiao.form("orders")
         self.order_lines = self.qiqiao.form("order-lines")

@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 from syncline_tools.clock import ManualClock
-from syncline_tools.demo import deliveries, mirroring
+from syncline_tools.demo import deliveries, incident, mirroring
 from syncline_tools.demo.scene import MismatchError, Scene
 from syncline_tools.isolation import without_own_aws, write_stand_in
 from syncline_tools.stack import FunctionError, LocalStack
@@ -19,6 +19,7 @@ _CHAPTERS = {
     "Qiqiao orders to a REST shop": deliveries.orders,
     "Wangdiantong outbound orders to Kingdee": deliveries.outbound,
     "An assembly order": deliveries.assemblies,
+    "An incident, and its chat alerts": incident.incident,
 }
 
 
@@ -32,7 +33,7 @@ def play(project: Path) -> int:
     clock = ManualClock()
     with without_own_aws(), tempfile.TemporaryDirectory() as folder, Systems(clock) as systems:
         stand_in = Path(folder, "project")
-        write_stand_in(project, stand_in, "test", systems.connections)
+        write_stand_in(project, stand_in, "test", systems.connections, systems.robots)
         with LocalStack(stand_in, clock, "test", systems.secrets, systems.variables) as stack:
             scene = Scene(clock, systems, stack)
             try:

@@ -67,13 +67,30 @@ class Session:
                 self._print(f"The {invocation.function} function failed: {invocation.error}")
             elif "run" in invocation.reply:
                 self._report(invocation.reply)
+        if is_new_minute and self._loaded.alerts.entries:
+            self._check_health()
+        self._print_alerts()
         systems = self._systems
-        for server in (self._stack, systems.qiqiao, systems.erp, systems.wms, systems.shop):
+        fakes = (systems.qiqiao, systems.erp, systems.wms, systems.shop, systems.robots)
+        for server in (self._stack, *fakes):
             server.calls.clear()  # They would grow for as long as the sandbox runs.
+
+    def _check_health(self) -> None:
+        try:
+            self._stack.check_health()
+        except FunctionError as error:
+            self._print(f"The health check failed: {error}")
+
+    def _print_alerts(self) -> None:
+        for (name, kind), robot in list(self._systems.robots.robots.items()):
+            while robot.messages:
+                self._print(f"The fake {kind} robot {name} shows:\n{robot.messages.pop(0)}\n")
 
     def _load(self) -> None:
         fakes = self._systems.connections
-        self._loaded = write_stand_in(self._project, self._stack.project, self._environment, fakes)
+        self._loaded = write_stand_in(
+            self._project, self._stack.project, self._environment, fakes, self._systems.robots
+        )
         self._systems.add_forms(self._loaded)
         self._stack.set_secrets(self.secrets)
         self._stack.reload()

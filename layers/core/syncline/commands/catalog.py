@@ -45,6 +45,18 @@ class Status(Command[rows.StatusRow]):
         return status(call, self.strategy)
 
 
+@dataclass
+class Alerts(Command[rows.AlertRow]):
+    """Send the chat alerts that are due, as the health check does."""
+
+    test: Annotated[bool, Help("send each robot a test message instead")] = False
+
+    def handle(self, call: "Call") -> Result[rows.AlertRow]:
+        from syncline.commands.alerts import alerts
+
+        return alerts(call, test=self.test)
+
+
 class Files(Command[rows.FileRow]):
     """List the configuration, hook and library files in use, each with a digest."""
 
@@ -347,7 +359,7 @@ class Rename(Command[rows.MessageRow]):
 
 # In the order that `syncline --help` lists them.
 _ALL: list[type[Command[Any]]] = [
-    *(Check, Status, Files, Pull, Reconcile, Generate, Deliver, Run, Backfill, Watermark),
+    *(Check, Status, Alerts, Files, Pull, Reconcile, Generate, Deliver, Run, Backfill, Watermark),
     *(Export, Changes, Fields, Runs, Jobs, Codes, Retry, Resolve, Resend, Skip),
     *(Preview, Trace, Probe, Pause, Resume, Unlock, Rebind, Rename),
 ]

@@ -43,7 +43,7 @@ def check_project(
 
 
 def check_deployment(call: "Call") -> Result[CheckRow]:
-    """Check the project, and that each connection of an enabled strategy has its secrets."""
+    """Check the project, and that robots and enabled strategies have their secrets."""
     runtime, project, report = call.runtime, call.runtime.project, Report()
     result = check_project(project, runtime.hooks, runtime.clock.now(), runtime.secrets)
     if not runtime.is_scheduled:
@@ -55,6 +55,9 @@ def check_deployment(call: "Call") -> Result[CheckRow]:
             if side and side.connection:
                 with report.collecting():
                     project.connection(side.connection, runtime.secrets)
+        for robot in project.alerts.entries:
+            with report.collecting():
+                project.alerts.robot(robot, runtime.secrets)
         report.raise_any()
     except ConfigError as error:
         return replace(result, message=str(error), exit_status=error.exit_status)

@@ -29,21 +29,43 @@ _STUCK = {
 
 @dataclass(frozen=True)
 class Concern:
-    strategy: str
+    strategy: str  # empty for a concern about a robot
     kind: str  # one of KINDS
     message: str  # names the command
     command: str
     causes: tuple[CauseGroup, ...] = ()  # of a concern about stuck jobs
 
 
-def concerns(runtime: Runtime) -> list[Concern]:
-    found = []
+@dataclass(frozen=True)
+class Health:
+    """The result of one check of all strategies."""
+
+    began_at: float
+    concerns: list[Concern]
+    snapshots: dict[str, StrategySnapshot]  # of the strategies that could be read
+
+
+def check_health(runtime: Runtime) -> Health:
+    began_at, found, snapshots = runtime.clock.now(), [], {}
     for name, strategy in runtime.project.strategies.items():
         try:
-            found += concerns_of(StrategySnapshot(runtime, strategy))
+            found += concerns_of(snapshot := StrategySnapshot(runtime, strategy))
+            snapshots[name] = snapshot
         except Exception as error:  # An error in one strategy must not hide the others.
             found.append(_concern(name, "behind", f"It cannot be read: {error}", f"status {name}"))
-    return found
+    return Health(began_at, found, snapshots)
+
+
+def failing_robots(runtime: Runtime) -> dict[str, str]:
+    """The error of each chat robot that does not take its messages."""
+    states, now = runtime.store.robots.get_many(runtime.project.alerts.entries), runtime.clock.now()
+    return {name: one.error for name, one in states.items() if one.error and one.report_at <= now}
+
+
+def robot_concern(robot: str, error: str) -> Concern:
+    """It counts as `behind`, since an alarm of its own would cost every stack money."""
+    why = f"The chat robot {robot} takes no messages, so its alerts wait: {error.rstrip('.')}."
+    return _concern("", "behind", why, "alerts --test")
 
 
 def concerns_of(snapshot: StrategySnapshot) -> list[Concern]:

@@ -136,6 +136,13 @@ class CauseRow(TypedDict):
     next: str
 
 
+class AlertRow(TypedDict):
+    robot: str
+    sent: int  # messages
+    waiting: int  # problems that the robot has still to be told about
+    error: str | None
+
+
 class MissingCodeRow(TypedDict):
     table: str
     value: str  # for the table's column `from`

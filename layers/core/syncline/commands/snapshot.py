@@ -35,6 +35,13 @@ class StrategySnapshot:
         is_on = self.runtime.is_scheduled and self.strategy.enabled
         return is_on and not self.progress.control.paused
 
+    @property
+    def errors(self) -> dict[str, str]:
+        """The error of each stage whose last run failed."""
+        own = self.progress
+        errors = own.read.errors | {"generate": own.generate.error, "deliver": own.deliver.error}
+        return {stage: error for stage, error in errors.items() if error}
+
     @cached_property
     def open_jobs(self) -> list[Slot]:
         return list(self.runtime.store.queue(self.name).open()) if self.strategy.target else []

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from syncline.commands.call import Call
-from syncline.commands.health import concerns_of
+from syncline.commands.health import concerns_of, failing_robots, robot_concern
 from syncline.commands.paging import Step, page
 from syncline.commands.result import Result
 from syncline.commands.rows import StatusRow
@@ -18,10 +18,11 @@ from syncline.jobs.model import ACTIVE, CLOSED, State
 def status(call: Call, name: str | None) -> Result[StatusRow]:
     strategies = list(call.runtime.project.strategies.values())
     chosen = [call.strategy] if name else strategies
+    robots = failing_robots(call.runtime)
 
     def steps(done: int | None) -> Iterator[Step[StatusRow]]:
         for at in range(done or 0, len(chosen)):
-            yield at + 1, _row(StrategySnapshot(call.runtime, chosen[at]))
+            yield at + 1, _row(StrategySnapshot(call.runtime, chosen[at]), robots)
 
     result = page(call, steps)
     if call.runtime.is_scheduled or result.continuation:
@@ -29,12 +30,13 @@ def status(call: Call, name: str | None) -> Result[StatusRow]:
     return replace(result, message="The stack's Schedule is DISABLED, so nothing runs by itself.")
 
 
-def _row(snapshot: StrategySnapshot) -> StatusRow:
+def _row(snapshot: StrategySnapshot, robots: dict[str, str]) -> StatusRow:
     strategy, own, read = snapshot.strategy, snapshot.progress, snapshot.feeder.read
     states, concerns = snapshot.runtime.store.states, concerns_of(snapshot)
     last = next(iter(states.runs(snapshot.name, 1)), {})
     held = [concern.message for concern in concerns if concern.kind == "held"]
-    errors = own.read.errors | {"generate": own.generate.error, "deliver": own.deliver.error}
+    covers = snapshot.runtime.project.alerts.covers
+    concerns += [robot_concern(*one) for one in robots.items() if covers(one[0], snapshot.name)]
     return {
         "strategy": snapshot.name,
         "type": strategy.type,
@@ -56,7 +58,7 @@ def _row(snapshot: StrategySnapshot) -> StatusRow:
         "paused": bool(own.control.paused),
         "held": bool(held or snapshot.changed_binding),
         "binding": snapshot.changed_binding,
-        "errors": {stage: error for stage, error in errors.items() if error},
+        "errors": snapshot.errors,
         "concerns": [{"kind": concern.kind, "message": concern.message} for concern in concerns],
         "next": concerns[0].command if concerns else _routine_step(snapshot),
     }

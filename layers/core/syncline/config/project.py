@@ -8,6 +8,7 @@ from typing import Any
 
 from syncline.base import exactjson, redaction
 from syncline.base.errors import ConfigError, UsageError
+from syncline.config.alerts import AlertsFile
 from syncline.config.codes import read_code_table
 from syncline.config.connection_file import ConnectionFile
 from syncline.config.connections import ConnectionSpec, ConnectorTypes
@@ -28,6 +29,7 @@ class Project:
     environment: str | None
     strategies: dict[str, Strategy]  # by sequence, dependency and name
     env: Mapping[str, Any] = field(repr=False)
+    alerts: AlertsFile = field(repr=False)
     _connections: ConnectionFile = field(repr=False)
     _files: Mapping[str, YamlFile] = field(repr=False)
     _tables: Mapping[str, Mapping[str, str]] = field(repr=False)
@@ -62,7 +64,7 @@ class Project:
 
     def secret_names(self) -> set[str]:
         files = (self._connections.file, *self._files.values())
-        return names_used([file.data for file in files], "secret")
+        return names_used([self.alerts.entries, *(file.data for file in files)], "secret")
 
     def code_table(self, name: str) -> Mapping[str, str]:
         if name not in self._tables:
@@ -101,6 +103,9 @@ def load_project(config_dir: Path, environment: str | None, connectors: Connecto
     for name, paths in table_paths.items():
         with report.collecting():
             tables[name] = read_code_table(the_one(paths))
+    with report.collecting():
+        alerts = AlertsFile(config_dir, names.environment)
+        alerts.check(strategy_paths)
     report.raise_any()
     assert connections is not None
 
@@ -109,7 +114,14 @@ def load_project(config_dir: Path, environment: str | None, connectors: Connecto
     codes = digest_files(paths[0] for paths in table_paths.values())
     digests = {name: _digest(file, env, codes) for name, file in files.items()}
     return Project(
-        names.environment.name, in_order(strategies), env, connections, files, tables, digests
+        names.environment.name,
+        in_order(strategies),
+        env,
+        alerts,
+        connections,
+        files,
+        tables,
+        digests,
     )
 
 

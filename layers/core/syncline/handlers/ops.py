@@ -9,7 +9,9 @@ from syncline.base.errors import UsageError
 from syncline.base.exactjson import Json, JsonObject
 from syncline.base.logs import Log
 from syncline.base.redaction import redact
-from syncline.commands.health import concerns
+from syncline.commands.alerts import send_alerts
+from syncline.commands.causes import file_causes
+from syncline.commands.health import Concern, check_health, failing_robots, robot_concern
 from syncline.handlers.deployment import Deployment, current_deployment
 from syncline.handlers.invocation import deadline_of, encodable, entry_point, is_tick
 from syncline.handlers.telemetry import publish
@@ -42,10 +44,20 @@ def _execute(deployment: Deployment, event: Json, deadline: float) -> JsonObject
 
 
 def _check_health(deployment: Deployment) -> JsonObject:
+    runtime = deployment.runtime
+    health = check_health(runtime)
+    # Reported first, so that the alarms do not depend on the robots.
+    rows = _report(deployment, health.concerns)
+    send_alerts(runtime, health)
+    rows += _report(deployment, [robot_concern(*one) for one in failing_robots(runtime).items()])
+    for name, snapshot in health.snapshots.items():
+        file_causes(runtime.store, name, snapshot.open_jobs)
+    return {"concerns": redact(rows)}
+
+
+def _report(deployment: Deployment, found: list[Concern]) -> list[JsonObject]:
     """Log each concern with its strategy, and publish a count of each kind for the alarms."""
-    found = concerns(deployment.runtime)
     for concern in found:
         Log(strategy=concern.strategy).warning(concern.message, concern=concern.kind)
     publish(deployment.stack, Counter(concern.kind.capitalize() for concern in found))
-    rows = [{"strategy": c.strategy, "kind": c.kind, "message": c.message} for c in found]
-    return {"concerns": redact(rows)}
+    return [{"strategy": c.strategy, "kind": c.kind, "message": c.message} for c in found]

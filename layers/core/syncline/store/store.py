@@ -1,6 +1,7 @@
 """The entry point to everything that a stack stores in its three tables and its bucket."""
 
 from syncline.base.clock import Clock
+from syncline.store.alerts import RobotStates
 from syncline.store.aws import Aws, Names
 from syncline.store.claims import Claims
 from syncline.store.codec import Codec
@@ -32,6 +33,7 @@ class Store:
         state = Table(StateItem, names.state, aws, clock, parallel=parallel)
         self.states = States(state, self._codec("state"), self._codec("scratch"), clock)
         self.connections = Connections(state, clock)
+        self.robots = RobotStates(state, self._codec("state"), clock)
         self.claims = Claims(self._jobs)
         self.items = StrategyItems(self._mirror, state, self._jobs, self.claims, self.jobs)
 

@@ -1,0 +1,1 @@
+"""Chat alerts: the robots, the messages, and sending each message once."""
