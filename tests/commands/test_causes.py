@@ -70,3 +70,15 @@ def test_every_missing_code_is_listed_with_its_table(world):
     ]
     (row,) = by_cause(world, state="blocked")
     assert (row["count"], row["table"]) == (3, "depots")
+
+
+@pytest.mark.parametrize(("status", "note"), [(200, ""), (422, " (HTTP 422)")])
+def test_an_error_leads_with_the_targets_message_and_marks_a_cut(world, status, note):
+    world.strategy("orders", orders(retry={"attempts": 1}))
+    world.qiqiao.form("orders").add({"no": "SO-1", "total": 1})
+    world.shop.fail("POST", status=status, body={"echo": "x" * 900, "code": 7, "msg": "库存不足"})
+    world.run("orders")
+    error = world.jobs("orders")["SO-1"].error
+    assert error.startswith(f'库存不足 (code 7){note} Reply: {{"echo":"xxx')
+    assert error.endswith("x…[cut]")
+    assert by_cause(world)[0]["cause"] == f"库存不足 (code 7){note}"

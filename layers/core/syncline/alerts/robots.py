@@ -109,8 +109,7 @@ def post(robot: RobotSpec, message: Message, now: float) -> None:
         raise RobotError("the reply is not a robot's", Failure.REFUSED) from None
     code = as_key(get_path(response.body, vendor.code_key))
     if not (response.ok and code == "0"):
-        status = "" if response.ok else f" (HTTP {response.status})"
-        raise RobotError(response.excerpt + status, _failure(vendor, response, code))
+        raise RobotError(response.error, _failure(vendor, response, code))
 
 
 def _failure(vendor: Vendor, response: Response, code: str | None) -> Failure:

@@ -16,10 +16,12 @@ from requests.structures import CaseInsensitiveDict
 from syncline.base import exactjson, limits
 from syncline.base.errors import LimitExceededError
 from syncline.base.exactjson import Json
+from syncline.base.excerpts import WHOLE_REPLY, error_message, is_only_a_message, shorten
 from syncline.base.redaction import redact
 
 _CHUNK = 256 * 1024
 _QUOTED = 500
+_MESSAGE = 1500
 # Servers close idle connections after as little as two seconds. A write that met such a close
 # could not be told from one that was saved, so it takes only a connection used just now.
 _FRESH_SECONDS = 1.0
@@ -63,7 +65,13 @@ class Response:
         page = self.content[:_CHUNK].decode(errors="replace")
         # Error pages tend to quote the URL that was asked for.
         text = without_queries(re.sub(r"<[^<>]*>", " ", page))
-        return " ".join(redact(text).split())[:_QUOTED] or "(an empty reply)"
+        return shorten(" ".join(redact(text).split()), _QUOTED) or "(an empty reply)"
+
+    @property
+    def error(self) -> str:
+        """Why the request failed, in the system's own words if it gave any."""
+        note = "" if self.ok else f" (HTTP {self.status})"
+        return explained(self.body, note) if self.is_json else self.excerpt + note
 
     @cached_property
     def _parsed(self) -> tuple[bool, Json]:
@@ -146,7 +154,15 @@ class ConnectionPool:
 
 def quoted(body: Json) -> str:
     """The start of a JSON reply, for an error message."""
-    return str(redact(exactjson.dumps(body)[:_CHUNK].decode(errors="replace")))[:_QUOTED]
+    return shorten(redact(exactjson.dumps(body)[:_CHUNK].decode(errors="replace")), _QUOTED)
+
+
+def explained(body: Json, note: str = "") -> str:
+    """The error of a JSON reply: its own message first, then `note`, then what else it holds."""
+    if (message := error_message(body)) is None:
+        return quoted(body) + note
+    rest = "" if is_only_a_message(body) else WHOLE_REPLY + quoted(body)
+    return shorten(redact(message[:_CHUNK]), _MESSAGE) + note + rest
 
 
 def without_queries(text: str) -> str:

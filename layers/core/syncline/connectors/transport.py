@@ -142,16 +142,16 @@ class Transport:
 
     def failure(self, response: Response) -> Outcome:
         """Return the outcome of a reply that is not a 2xx with JSON."""
-        status, words = response.status, response.excerpt
+        status, error = response.status, response.error
         if status in _LOST_STATUSES:
             verdict = Verdict.LOST
         else:
             verdict = Verdict.REFUSED if 400 <= status < 500 else Verdict.FAULT
         if response.ok:
-            words = f"the reply is not JSON: {words}"
+            error = f"HTTP {status}: the reply is not JSON: {error}"
         elif status < 400:
-            words = "a redirect, which is not followed. Check `base_url` and `api`."
-        return Outcome(verdict, response.body, error=f"HTTP {status}: {words}", status=status)
+            error = f"HTTP {status}: a redirect, which is not followed. Check `base_url` and `api`."
+        return Outcome(verdict, response.body, error=error, status=status)
 
     def reply_to_read(self, response: Response) -> Json:
         """Return the body for a hook's own read, also when it is a refusal."""

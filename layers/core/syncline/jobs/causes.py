@@ -131,7 +131,11 @@ def cause_of(job: Job) -> Cause:
     # Kingdee repeats a sentence for each line of a document, in any order.
     clauses = dict.fromkeys(filter(None, map(str.strip, re.split("[;；]", message.pattern()))))
     text = "; ".join(clauses) or "No reason was given."
-    key = {part.strip(" .。") for one in clauses for part in re.split(r"。|(?=\(MsgCode)", one)}
+    key = {
+        part.strip(" .。")
+        for one in clauses
+        for part in re.split(r"。|(?=\((?:MsgCode|code|HTTP|at) )", one)
+    }
     key = {part.replace(" ", "") for part in key if part}
     values = message.values()
     values = [value for value in values if value not in (job.id, job.number)] or values

@@ -11,7 +11,7 @@ from syncline.base.exactjson import Json, JsonObject
 from syncline.base.redaction import redact
 from syncline.config.strategies import CallSpec
 from syncline.connectors.base import Target
-from syncline.connectors.connection_pool import quoted
+from syncline.connectors.connection_pool import explained, quoted
 from syncline.connectors.http.client import Client
 from syncline.connectors.http.config import HttpTargetSpec
 from syncline.connectors.http.search import Search, without_document
@@ -137,7 +137,7 @@ class HttpTarget(Target):
                 return Outcome(Verdict.SUCCESS, response)
         except SynclineError as error:
             return _unreadable("success", error, response)
-        return Outcome(Verdict.REFUSED, response, error=quoted(response))
+        return Outcome(Verdict.REFUSED, response, error=explained(response))
 
     def _with_receipt(self, outcome: Outcome, template: str, document: Document) -> Outcome:
         try:

@@ -1,6 +1,7 @@
 """The deliver stage: sends the due jobs, and then runs the due hook tasks."""
 
 from syncline.base.errors import DeadlineExceededError
+from syncline.base.excerpts import shorten
 from syncline.base.redaction import redact
 from syncline.domain.progress import DeliverState
 from syncline.stages.binding import target_binding
@@ -32,7 +33,7 @@ def deliver(run: Run) -> str | None:
         except (DeadlineExceededError, HeldError):
             raise
         except Exception as error:
-            state.error = redact(str(error))[:500]
+            state.error = shorten(redact(str(error)), 500)
             raise
     if state.held:
         raise HeldError(state.held)

@@ -67,7 +67,9 @@ def take_steps(delivery: Delivery, gate: SendGate, *, is_counted: bool) -> None:
             for step, outcome in steps.finish(delivery.document(job.sent.request)):
                 delivery.record_call(step, None, outcome)
                 if not outcome.ok:
-                    _handle_failed_step(delivery, f"{step}: {outcome.error}", outcome, is_counted)
+                    _handle_failed_step(
+                        delivery, f"{outcome.error} (at {step})", outcome, is_counted
+                    )
                     return
     delivery.apply(state_machine.record_finished)
 

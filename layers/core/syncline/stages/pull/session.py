@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from syncline.base.errors import DeadlineExceededError, RejectedError, SynclineError
+from syncline.base.excerpts import shorten
 from syncline.base.redaction import redact
 from syncline.domain.completeness import tracking_read
 from syncline.domain.progress import ReadState
@@ -57,12 +58,12 @@ def _note_outcome(
     if error is None:
         state.unproved.pop(stage, None)
         if report.faults:
-            state.errors[stage] = redact(report.faults[0])[:500]
+            state.errors[stage] = shorten(redact(report.faults[0]), 500)
     elif isinstance(error, DeadlineExceededError):
         state.unfinished.append(stage)
     elif not isinstance(error, HeldError):
         notes = state.unproved if isinstance(error, UnprovedWindowError) else state.errors
-        notes[stage] = redact(str(error))[:500]
+        notes[stage] = shorten(redact(str(error)), 500)
     if throttled:
         state.slowdown = min(state.slowdown + 1, _MOST_SLOWDOWN)
         report.details["throttled"] = True
