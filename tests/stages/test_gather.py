@@ -113,6 +113,71 @@ def test_a_row_that_is_replaced_during_the_wait_is_left_out(world, rows):
     assert sent(world) == [[12]]
 
 
+def test_a_delete_is_not_sent_without_the_rest_of_its_save(world, rows):
+    _, old = add(rows, "A", 1, 10)
+    minutes(world, 3)
+    add(rows, "A", 2)
+    minutes(world, 1)
+    world.clock.advance(120)
+    world.stage("pull", "orders")
+    rows.delete(old)
+    add(rows, "A", 12)
+    world.stage("generate", "orders")
+    world.stage("deliver", "orders")
+    minutes(world, 4)
+    assert sent(world) == [[1, 10], [1, 2, 12]]
+
+
+def test_once_a_row_is_gone_the_newest_rows_are_checked_too(world, rows):
+    _, first = add(rows, "A", 1, 2)
+    minutes(world, 3)
+    (second,) = add(rows, "A", 3)
+    minutes(world, 1)
+    rows.delete(second)
+    rows.delete(first)
+    minutes(world, 3)
+    assert sent(world) == [[1, 2], [1]]
+
+
+def test_a_reconcile_during_the_wait_does_not_stand_in_for_the_check(world, rows):
+    (old,) = add(rows, "A", 10)
+    minutes(world, 3)
+    add(rows, "A", 12)
+    world.stage("reconcile", "orders")
+    rows.delete(old)
+    minutes(world, 4)
+    assert sent(world) == [[10], [12]]
+
+
+def test_a_row_that_an_edit_moves_out_of_the_window_is_not_left_out(world, rows):
+    def edit_once(_):
+        world.qiqiao.before_request = None
+        world.clock.advance(2)
+        rows.edit(moved, {"qty": 3})
+
+    _, moved = add(rows, "A", 1, 2, at=world.clock.now() - 3600)
+    world.qiqiao.before_request = edit_once
+    world.run("orders")
+    minutes(world, 3)
+    assert sent(world) == [[1, 3]]
+
+
+def test_a_row_that_is_replaced_between_two_pages_is_left_out(world, rows):
+    def replace_once_stored(_):
+        if first in world.mirror("orders") and first in rows.records:
+            rows.delete(first)
+            add(rows, "A", 12)
+
+    configure(world, {"page_size": 2})
+    world.parallel = False
+    first, *_ = add(rows, "A", 10, 1, 2, at=world.clock.now() - 3600)
+    world.qiqiao.before_request = replace_once_stored
+    world.stage("pull", "orders")
+    assert len(world.mirror("orders")) == 4
+    minutes(world, 3)
+    assert sent(world) == [[1, 2, 12]]
+
+
 def test_a_document_waits_while_its_earlier_rows_cannot_be_checked(world, rows):
     configure(world, wait=0)
     (old,) = add(rows, "A", 10)

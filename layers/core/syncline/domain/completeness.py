@@ -27,8 +27,9 @@ def tracking_read(
     is_whole = end is None and earlier is None and stage not in state.unfinished
     # Both are saved with the read's first write, so they also hold after a kill.
     state.partial[stage] = [earlier[0] if earlier else before]
-    state.read_at, starts = int(now), state.read_starts
+    state.read_at, starts, times = int(now), state.read_starts, state.read_times
     state.read_starts = [*starts[-_READS_REMEMBERED:], before]
+    state.read_times = [*times[-_READS_REMEMBERED:], int(now)]
     is_complete = False
     try:
         yield
@@ -38,7 +39,7 @@ def tracking_read(
         raise
     finally:
         if state.journal == before and not state.pending:
-            state.read_starts = starts
+            state.read_starts, state.read_times = starts, times
             del state.partial[stage]
             state.partial |= {stage: earlier} if earlier else {}
         elif not state.pending:
@@ -79,3 +80,9 @@ def lacks_records(state: ReadState) -> bool:
 def read_number(state: ReadState, entry: int) -> int:
     """A number that is equal for the entries of one read. Old reads all count as one."""
     return bisect_left(state.read_starts, entry)
+
+
+def read_time(state: ReadState, entry: int) -> int | None:
+    """When the read began that wrote this journal entry. None if that was too long ago."""
+    reads = zip(reversed(state.read_starts), reversed(state.read_times), strict=False)
+    return next((time for start, time in reads if start < entry), None)

@@ -54,6 +54,7 @@ class ReadState(Leased):
     complete_at: int | None = None  # when the last read began that covered everything at once
     # The journal entry before each of the last reads that changed records.
     read_starts: list[int] = field(default_factory=list)
+    read_times: list[int] = field(default_factory=list)  # when each of those reads began
     # By stage, the entries that incomplete reads wrote: the one before, and the last if known.
     partial: dict[str, list[int]] = field(default_factory=dict)
 

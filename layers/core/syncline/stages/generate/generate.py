@@ -1,7 +1,6 @@
 """The generate stage: keeps the job of each record or gathered document up to date."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from syncline.base.errors import DeadlineExceededError
 from syncline.base.exactjson import digest
@@ -19,10 +18,9 @@ from syncline.stages.generate.gather import Gatherer
 from syncline.stages.generate.inputs import JobInput
 from syncline.stages.generate.receipt_feed import announcing_receipts
 from syncline.stages.generate.waking import Waker
-from syncline.stages.generate.wiring import group_namer, open_builder
+from syncline.stages.generate.wiring import group_namer, open_builder, pull_feeder
 from syncline.stages.progress_cache import ProgressCache
 from syncline.stages.run import Run
-from syncline.stages.runner import run_stage
 from syncline.store.leases import Lease, LeaseBusyError
 
 _ENTRIES_GATHERED_AT_A_TIME = 10
@@ -43,7 +41,7 @@ def generate(run: Run) -> None:
             if builds_changes:
                 state.ran_at = int(run.clock.now())
             first.run(builds_changes=builds_changes)
-            if first.pull_for_held_groups():
+            if first.has_news() or first.pull_for_held_groups():
                 _Pass(run, lease, new_receipts).run(builds_changes=builds_changes)
         except (DeadlineExceededError, LeaseBusyError):
             state.unfinished = True
@@ -84,6 +82,11 @@ class _Pass:
         if builds_changes and not gathers:
             self._follow_journal()
 
+    def has_news(self) -> bool:
+        """Whether this pass has pulled rows that it has not gathered."""
+        guard = self._builder.group_guard
+        return guard is not None and guard.has_news
+
     def pull_for_held_groups(self) -> bool:
         """Pull now if gathered documents wait only for that. Says whether a pull was made."""
         run, feeder = self._run, self._progress[self._run.strategy.mirror]
@@ -91,8 +94,7 @@ class _Pass:
         if not due.needs_extra_pull(run.feeder, feeder, self._state, now, by_hand=by_hand):
             return False
         if by_hand or run.feeder.enabled:
-            options = replace(run.options, force=False, on_progress=None)
-            run_stage(run.runtime, "pull", run.feeder.name, options)
+            pull_feeder(run)
         self._state.extra_pull_at = run.store.states.progress(run.feeder.name).read.pulled_at
         return True
 

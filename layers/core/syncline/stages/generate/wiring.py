@@ -1,6 +1,7 @@
 """Assembles the parts of the generate stage from a run."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 
 from syncline.domain.progress import GenerateState, Progress
@@ -8,7 +9,7 @@ from syncline.stages.document_keys import open_document_keys
 from syncline.stages.generate.builder import Builder, SaveListener
 from syncline.stages.generate.first_send import FirstSendPolicy
 from syncline.stages.generate.gather import GroupNamer
-from syncline.stages.generate.group_guard import GroupGuard
+from syncline.stages.generate.group_guard import GroupGuard, SourceAccess
 from syncline.stages.generate.inputs import job_inputs
 from syncline.stages.generate.lookups import Lookups
 from syncline.stages.generate.waking import CommandListener
@@ -16,12 +17,27 @@ from syncline.stages.generate.write_backs import WriteBacks
 from syncline.stages.progress_cache import ProgressCache
 from syncline.stages.pull.confirm import confirm_records
 from syncline.stages.run import Run
+from syncline.stages.runner import RunOutcome, Summary, run_stage
 
 
 def group_namer(run: Run, state: GenerateState) -> GroupNamer:
     assert run.strategy.source.gather
     groups = run.store.groups(run.name)
     return GroupNamer(run.strategy.source.gather.by, groups, format_1=not state.native_groups)
+
+
+def pull_feeder(run: Run) -> Summary:
+    """Pull the mirror that feeds this run."""
+    options = replace(run.options, force=False, on_progress=None)
+    return run_stage(run.runtime, "pull", run.feeder.name, options)
+
+
+def _pull_again(run: Run, entry: int) -> set[str] | None:
+    """Pull up to now. Returns the rows changed after this journal entry, or None if it failed."""
+    run.clock.sleep(1 - run.clock.now() % 1)  # A window ends on a whole second.
+    if pull_feeder(run).outcome is not RunOutcome.DONE:
+        return None
+    return {row for later in run.mirror.journal.after(entry) for row in later.ids}
 
 
 def builder_for(run: Run, *, dry: bool = False) -> Builder:
@@ -41,8 +57,9 @@ def open_builder(
     spec, feeder, dry = run.target_spec, run.feeder, listener is None
     read, inputs, guard = progress[feeder.name].read, job_inputs(run), None
     if run.strategy.source.gather:
-        confirm = None if dry else partial(confirm_records, run)
-        guard = GroupGuard(run.context, feeder, read, inputs, confirm, is_current=is_current)
+        pull = partial(_pull_again, run, read.journal)
+        access = None if dry else SourceAccess(partial(confirm_records, run), pull)
+        guard = GroupGuard(run.context, feeder, read, inputs, access, is_current=is_current)
     return Builder(
         run.context,
         spec,
