@@ -16,14 +16,14 @@ def play(stack, no, fatal_write):
     """One gathered order waits for its rows, then for its customer. Says if generate was killed."""
     rows, writes = stack.qiqiao.form("orders"), count()
 
-    def meddle(call):
+    def intercept(call):
         response = call.land()
         run = stack.running[-1]
         if run.stage == "generate" and call.writes and next(writes) == fatal_write:
             stack.kill()
         return response
 
-    stack.meddle = meddle
+    stack.intercept = intercept
     old = rows.add({"no": no, "qty": 10})
     stack.tick(61)
     rows.delete(old)
@@ -32,7 +32,7 @@ def play(stack, no, fatal_write):
         stack.tick(61)
     stack.qiqiao.form("customers").add({"name": no})
     stack.tick(61)
-    stack.meddle = Call.land
+    stack.intercept = Call.land
     for _ in range(3):  # A kill can cost the lease's term, and then one more `gather.wait`.
         if not any(document["no"] == no for document in stack.shop.documents()):
             stack.tick(61)

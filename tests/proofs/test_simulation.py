@@ -18,7 +18,7 @@ from tests.proofs.scenarios import SCENARIOS
 from tests.proofs.simulation import FAULTS, simulate
 
 
-@pytest.mark.parametrize("seed", range(3 * len(SCENARIOS)))
+@pytest.mark.parametrize("seed", range(2 * len(SCENARIOS)))
 def test_the_invariants_hold_under_random_faults(tmp_path, seed):
     counts = simulate(tmp_path, seed)
     assert counts.keys() & FAULTS

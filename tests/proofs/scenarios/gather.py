@@ -70,8 +70,10 @@ class Gather(Scenario):
         number = chance.choice(visible)
         rows = self._saved[number]
         row = chance.choice(list(rows))
-        if what in ("add row", "replace row"):
+        if what == "add row":
             self._add_row(number, appears_after=self.commit_delay())
+        if what == "replace row":  # At once: a delete has no time from which `wait` could count.
+            self._add_row(number)
         if what in ("replace row", "delete row") and len(rows) > 1:
             self._delete_row(number, row)
         elif what == "move row" and len(rows) > 1:
