@@ -104,6 +104,26 @@ def get_path(value: Json, path: str) -> Json:
     return next((inner for inner in found if inner is not None), None)
 
 
+def has_path(value: Json, path: str) -> bool:
+    """Whether a dotted path exists, also if its value is null."""
+    return with_path(value, path, True) is not None
+
+
+def with_path(value: Json, path: str, new: Json) -> Json:
+    """Gives a copy with `new` at a dotted path, or None if that path does not exist."""
+    if isinstance(value, list):
+        changed = with_path({str(at): item for at, item in enumerate(value)}, path, new)
+        return changed and list(changed.values())
+    if not isinstance(value, dict):
+        return None
+    if path in value:
+        return value | {path: new}
+    for at in (at for at, char in enumerate(path) if char == "." and path[:at] in value):
+        if (inner := with_path(value[path[:at]], path[at + 1 :], new)) is not None:
+            return value | {path[:at]: inner}
+    return None
+
+
 def as_key(value: Json) -> str | None:
     """Writes an id, number or receipt as text. Gives None if it is empty or not a scalar.
 

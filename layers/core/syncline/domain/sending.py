@@ -23,6 +23,13 @@ class Document:
     receipt: str | None = None
     # Pass it to `Transport.write`, so that `settle` counts from the moment of the real send.
     before_send: BeforeSend = None
+    part: JsonObject | None = None  # its `key` and `index`, with `target.split`
+
+    @property
+    def variables(self) -> JsonObject:
+        """What the templates of a call can use."""
+        known = {"request": self.request, "record": self.record, "receipt": self.receipt}
+        return known | {"part": self.part}
 
 
 @dataclass(frozen=True)

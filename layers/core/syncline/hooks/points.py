@@ -14,6 +14,7 @@ class Job:
     number: str | None = None
     attempt: int = 1
     receipt: str | None = None  # the target's id for the document, once it has one
+    part: JsonObject | None = None  # its `key` and `index`, with `target.split`
 
 
 class Notes(Protocol):

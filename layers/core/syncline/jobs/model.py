@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from syncline.base.exactjson import Json
+from syncline.base.exactjson import Json, JsonObject
 
 _LONGEST_BACKOFF = 6 * 3600
 
@@ -91,6 +91,30 @@ class LostCreate:
 
 
 @dataclass(frozen=True)
+class Part:
+    """One of the documents that `target.split` makes of a record or a gathered group."""
+
+    of: str  # the id of that record or group
+    key: str
+    index: int
+    count: int = 0  # how many parts there are in all; 0 once this one has vanished
+    lines: str = ""  # a digest of its lines
+    other_lines: str = ""  # a digest of the lines of all other parts
+
+    @property
+    def variable(self) -> JsonObject:
+        """What templates and hooks see as `part`."""
+        return {"key": self.key, "index": self.index}
+
+
+class Overlap(StrEnum):
+    """Why a delivered document may hold lines that now belong to another."""
+
+    LINES_MOVED = "lines"
+    SPLIT_CHANGED = "split"
+
+
+@dataclass(frozen=True)
 class RetryPolicy:
     attempts: int
     backoff: float
@@ -109,6 +133,8 @@ class Job:
     ids: tuple[str, ...] = ()  # the mirrored records behind it
     input_digest: str = ""  # a fingerprint of those records when the plan was made
     waits_for: tuple[str, ...] = ()  # what can change its plan, besides its own records
+    part: Part | None = None
+    overlap: Overlap | None = None  # it counts only until the job is done or skipped
 
     state: State = State.QUEUED
     since: int = 0  # when it came to this state, the active states counting as one
@@ -172,6 +198,15 @@ class Job:
     @property
     def may_be_in_target(self) -> bool:
         return self.sent is not None or self.pending_write is not None
+
+    @property
+    def open_overlap(self) -> Overlap | None:
+        return self.overlap if self.may_be_in_target and self.state not in CLOSED else None
+
+    @property
+    def whole_id(self) -> str:
+        """The id of its record or gathered group."""
+        return self.part.of if self.part else self.id
 
     @property
     def has_left_its_document(self) -> bool:

@@ -11,6 +11,8 @@ from syncline.jobs.model import (
     Intent,
     Job,
     LostCreate,
+    Overlap,
+    Part,
     PendingWrite,
     Plan,
     RetryPolicy,
@@ -46,6 +48,11 @@ def admit(job: Job) -> Job:
 def link_input(job: Job, number: str | None, ids: tuple[str, ...], input_digest: str) -> Job:
     """Note which records, in which state, the job is being built from."""
     return replace(job, number=number, ids=ids or job.ids, input_digest=input_digest)
+
+
+def link_part(job: Job, part: Part | None, overlap: Overlap | None) -> Job:
+    """Note which part of its record the job is, and whether its document may overlap another."""
+    return replace(job, part=part, overlap=overlap)
 
 
 def rekey(job: Job, key: str | None, find_config_hash: str) -> Job:

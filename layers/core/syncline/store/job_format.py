@@ -1,7 +1,20 @@
 """A job as stored JSON. These keys are the stored format, and do not follow Python names."""
 
+from dataclasses import asdict
+
 from syncline.base.exactjson import Json, JsonObject
-from syncline.jobs.model import Action, Intent, Job, LostCreate, PendingWrite, Plan, Sent, State
+from syncline.jobs.model import (
+    Action,
+    Intent,
+    Job,
+    LostCreate,
+    Overlap,
+    Part,
+    PendingWrite,
+    Plan,
+    Sent,
+    State,
+)
 
 
 def dump_job(job: Job) -> JsonObject:
@@ -15,6 +28,8 @@ def dump_job(job: Job) -> JsonObject:
         "duplicate": job.duplicate,
         "verify_at": job.verify_at,
         "resend_requested": job.resend_requested,
+        "part": job.part and asdict(job.part),
+        "overlap": job.overlap and job.overlap.value,
     }
     return {
         "id": job.id,
@@ -76,6 +91,8 @@ def load_job(stored: JsonObject) -> Job:
         duplicate=stored.get("duplicate"),
         verify_at=_time(stored.get("verify_at")),
         resend_requested=stored.get("resend_requested", False),
+        part=Part(**stored["part"]) if "part" in stored else None,
+        overlap=Overlap(stored["overlap"]) if "overlap" in stored else None,
     )
 
 

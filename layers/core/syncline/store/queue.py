@@ -8,6 +8,7 @@ release wrote it.
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from pynamodb.expressions.condition import Condition
 
@@ -28,9 +29,10 @@ class Slot:
     has_duplicate: bool = False
     cause: str = ""  # its id
     variant: str = ""
+    has_overlap: bool = False  # its document may hold lines of another, and was not corrected
 
 
-_DUPLICATE = "duplicate"
+_DUPLICATE, _OVERLAP = "duplicate", "overlap"
 
 
 def due_slot(due: float) -> str:
@@ -42,12 +44,14 @@ def due_by(now: float) -> Condition:
 
 
 def slot_of(job: Job) -> str:
+    is_on_its_way = job.state in (State.QUEUED, State.SENDING)
+    overlap = f"#{_OVERLAP}" if job.open_overlap and not is_on_its_way else ""
     if job.due is None:
         slot = f"{'~' if job.state in CLOSED else '!'}{job.state}#{job.since}"
         slot += f"#{_DUPLICATE}" if job.duplicate else ""
-        return slot if job.state in CLOSED else slot + _cause_part(job)
+        return slot if job.state in CLOSED else slot + overlap + _cause_part(job)
     is_update = job.state is State.QUEUED and job.action in (Action.UPDATE, Action.REMOVE)
-    return f"{due_slot(job.due)}#{job.state}#{job.since}#{int(is_update)}"
+    return f"{due_slot(job.due)}#{job.state}#{job.since}#{int(is_update)}{overlap}"
 
 
 def _cause_part(job: Job) -> str:
@@ -104,9 +108,8 @@ class Queue:
 
 def _slot(item: JobItem) -> Slot:
     parts = item.slot[1:].split("#")
+    slot = partial(Slot, item.sk, has_overlap=_OVERLAP in parts)
     if item.slot[0] == "@":
-        return Slot(item.sk, State(parts[1]), int(parts[2]), int(parts[0]), parts[3] == "1")
+        return slot(State(parts[1]), int(parts[2]), int(parts[0]), parts[3] == "1")
     cause, _, variant = parts[-1].partition(".") if "." in parts[-1] else ("", "", "")
-    return Slot(
-        item.sk, State(parts[0]), int(parts[1]), 0, False, _DUPLICATE in parts, cause, variant
-    )
+    return slot(State(parts[0]), int(parts[1]), 0, False, _DUPLICATE in parts, cause, variant)

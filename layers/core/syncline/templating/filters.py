@@ -12,6 +12,8 @@ from jinja2.tests import TESTS as JINJA_TESTS
 
 from syncline.base import exactjson
 from syncline.base.errors import TemplateError
+from syncline.base.exactjson import JsonObject, get_path, has_path
+from syncline.base.keys import match_key
 from syncline.templating import datetime_filters, mysql, text
 from syncline.templating.arithmetic import calculate, rounded, to_decimal
 from syncline.templating.budget import use_steps, use_steps_for_text
@@ -93,6 +95,44 @@ def _sum(environment: Environment, rows: Any, attribute: str | None = None, star
     return reduce(partial(calculate, "+"), _column(environment, rows, attribute), start)
 
 
+def _totals(rows: Any, by: Any = (), sum: Any = ()) -> list[JsonObject]:
+    """Gives one row for each value of `by`, with those fields and the sums of the `sum` fields."""
+    if not isinstance(rows, list | tuple):
+        raise TemplateError(f"totals needs a list, not {describe(rows)}.")
+    keys, amounts = ([paths] if isinstance(paths, str) else list(paths) for paths in (by, sum))
+    names = _short_names([*keys, *amounts])
+    groups: dict[tuple[str, ...], JsonObject] = {}
+    for at, row in enumerate(rows, 1):
+        use_steps(len(names))
+        values = [get_path(row, path) for path in keys]
+        if any(isinstance(value, dict | list) for value in values):
+            raise TemplateError(f"totals: in line {at}, `by` names an object or a list.")
+        first = {names[path]: value for path, value in zip(keys, values, strict=True)}
+        group = groups.setdefault(tuple(map(match_key, values)), first)
+        for path in amounts:
+            value = get_path(row, path)
+            try:
+                amount = value if type(value) is int else to_decimal(value)
+            except TemplateError:
+                raise TemplateError(
+                    f"totals: `{path}` of line {at} is {describe(value)}, which is not a number. "
+                    "Correct the data, or leave such lines out with selectattr."
+                ) from None
+            group[names[path]] = calculate("+", group.get(names[path], 0), amount)
+    for path in keys:
+        if rows and not any(has_path(row, path) for row in rows):
+            raise TemplateError(f"totals: no line has the field `{path}`. Correct `by`.")
+    return list(groups.values())
+
+
+def _short_names(paths: list[str]) -> dict[str, str]:
+    names = {path: path.rpartition(".")[2] for path in paths}
+    if len(set(paths)) < len(paths):
+        raise TemplateError("totals names a field twice. Name it in either `by` or `sum`.")
+    ends = list(names.values())
+    return {path: name if ends.count(name) == 1 else path for path, name in names.items()}
+
+
 @pass_environment
 def _join(environment: Environment, rows: Any, d: Any = "", attribute: str | None = None) -> str:
     return text.join(_column(environment, rows, attribute), d)
@@ -137,6 +177,7 @@ _OURS: dict[str, Filter] = {
     "string": as_text,
     "sum": _sum,
     "tojson": lambda value: exactjson.dumps(to_json(value)).decode(),
+    "totals": _totals,
     "urlencode": _urlencode,
 }
 FILTERS: dict[str, Filter] = {

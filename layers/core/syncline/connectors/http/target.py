@@ -99,9 +99,7 @@ class HttpTarget(Target):
         return route.call(route.fill(document.request | params | receipt), params)
 
     def _for(self, document: Document) -> Renderer:
-        return self._renderer.bind(
-            request=document.request, record=document.record, receipt=document.receipt
-        )
+        return self._renderer.bind(**document.variables)
 
     def _send(
         self, spec: CallSpec, document: Document, default: JsonObject, *, creates: bool = False

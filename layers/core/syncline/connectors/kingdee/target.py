@@ -143,7 +143,7 @@ class KingdeeTarget(Target):
         assert self._spec.on_delete
         call, receipt = self._spec.on_delete, _receipt(document)
         data = self._renderer.render(
-            call.request or {}, request=document.request, record=document.record, receipt=receipt
+            call.request or {}, **document.variables | {"receipt": receipt}
         )
         if not (value_of(data, "Ids") or value_of(data, "Numbers")):
             data = without(data, "Ids") | {"Ids": receipt}

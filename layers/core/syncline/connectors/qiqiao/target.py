@@ -54,9 +54,7 @@ class QiqiaoTarget(Target):
             return self._number_in(self._split(document.request)[0]["variables"])
         if not self._spec.id:
             return self._ids.choose(self._form, document.id)
-        rendered = self._renderer.render(
-            self._spec.id, record=document.record, request=document.request
-        )
+        rendered = self._renderer.render(self._spec.id, **document.variables)
         if (record_id := exactjson.as_key(rendered)) is None:
             raise TemplateError(f"target.id gave {rendered!r}, not the id of a record to update.")
         return record_id
@@ -112,7 +110,7 @@ class QiqiaoTarget(Target):
     def delete(self, document: Document) -> Outcome:
         assert self._spec.on_delete, "only a strategy with on_delete deletes"
         record_id = self._record_id(document)
-        names = {"request": document.request, "record": document.record, "receipt": record_id}
+        names = document.variables | {"receipt": record_id}
         route = parse_api(self._spec.on_delete.api)
         route = route.rendered(lambda template: self._renderer.render(template, **names))
         params = self._renderer.render(self._spec.on_delete.request or {}, **names)

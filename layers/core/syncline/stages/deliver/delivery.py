@@ -39,7 +39,7 @@ class Delivery:
     def input(self) -> JobInput | None:
         """The record as it is now, which may be newer than the plan. None if it is not needed."""
         inputs = self.context.inputs
-        return next(inputs.load([self.job.id]), None) if inputs else None
+        return inputs.of_job(self.job) if inputs else None
 
     def now(self) -> float:
         return self.context.run.clock.now()
@@ -123,7 +123,8 @@ class Delivery:
 
     def _document(self, request: JsonObject) -> Document:
         record = self.input.data if self.input else {}
-        return Document(self.job.id, request, record, self.job.receipt)
+        part = self.job.part.variable if self.job.part else None
+        return Document(self.job.id, request, record, self.job.receipt, part=part)
 
     def _change(self, change: Callable[[Job], Job]) -> None:
         self._stored = self.context.jobs.change(

@@ -62,6 +62,8 @@ def leave_shared_document(delivery: Delivery) -> bool:
     claim, ownership = context.keys.receipt_claim(job.receipt), context.ownership
     for other in filter(None, (ownership.last_owner(claim), *ownership.waiters(claim))):
         is_shared = (other.job.receipt, other.job.number) == (job.receipt, job.number)
+        if job.part and other.job.whole_id == job.whole_id and not delivery.spec.idempotent:
+            continue  # Parts have their record's number, so only the receipts are equal.
         if is_shared and other.job.plan.intent is Intent.SEND and not ownership.is_own(other, job):
             if context.can_update:
                 ownership.change(

@@ -22,7 +22,8 @@ AFTER_SEND = "AfterTargetInvoke"
 def job_for_hooks(job: Job, *, attempt: int = 0, receipt: str | None = None) -> HookJob:
     """What a hook sees as `self.job`."""
     attempt = attempt or max(job.attempts, 1)
-    return HookJob(list(job.ids), job.number, attempt, receipt or job.receipt)
+    part = job.part.variable if job.part else None
+    return HookJob(list(job.ids), job.number, attempt, receipt or job.receipt, part)
 
 
 class HookTasks:

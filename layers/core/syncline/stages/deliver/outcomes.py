@@ -81,6 +81,12 @@ def _apply_success(
         ownership.take_new(job, claim)
     elif (owner := ownership.take(job, claim)) and owner.job.number == job.number:
         ownership.add_waiter(job, claim)  # The two records now share one document.
+        if delivery.spec.idempotent and job.part and owner.job.whole_id == job.whole_id:
+            delivery.fail(
+                f"The target took this part and {owner.job.id} as one document, {receipt}, so one "
+                "has overwritten the other. Put `part.key` and `part.index` in the number, and "
+                f"run `syncline resend {owner.strategy} {job.whole_id}`."
+            )
 
 
 def _apply_failure(delivery: Delivery, write: PreparedWrite, outcome: Outcome) -> None:

@@ -2,7 +2,6 @@
 
 from syncline.base.errors import UnansweredHookWriteError
 from syncline.base.exactjson import JsonObject
-from syncline.domain.sending import Document
 from syncline.jobs import state_machine
 from syncline.jobs.model import Action, Sent
 from syncline.stages.deliver.delivery import Delivery
@@ -81,7 +80,7 @@ def _is_outdated(delivery: Delivery) -> bool:
         return True
     if job.plan.find_config_hash != keys.find_config_hash or job.plan.request is None:
         return False
-    return keys.key_digest(Document(job.id, job.plan.request, record.data)) != job.plan.key
+    return keys.key_digest(record.document(job.plan.request)) != job.plan.key
 
 
 def _is_cancelled(delivery: Delivery) -> bool:

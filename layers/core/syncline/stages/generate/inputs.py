@@ -6,9 +6,11 @@ from decimal import Decimal
 
 from syncline.base import limits
 from syncline.base.errors import LimitExceededError, TemplateError
-from syncline.base.exactjson import Json, as_key, digest, get_path
+from syncline.base.exactjson import Json, JsonObject, as_key, digest, get_path
 from syncline.config.strategies import SourceSpec
 from syncline.domain.records import Record
+from syncline.domain.sending import Document
+from syncline.jobs.model import Job, Part
 from syncline.stages.run import Run
 from syncline.store.groups import Groups, Member
 from syncline.store.mirror import Mirror
@@ -31,6 +33,10 @@ class JobInput:
     # Of a gathered document: its rows past and present, and those changed since they were noted.
     members: dict[str, Member] = field(default_factory=dict)
     unnoted: frozenset[str] = frozenset()
+    part: Part | None = None
+
+    def document(self, request: JsonObject) -> Document:
+        return Document(self.id, request, self.data, part=self.part.variable if self.part else None)
 
     @property
     def ids(self) -> tuple[str, ...]:
@@ -81,6 +87,9 @@ class JobInputs:
         if self._spec.gather:
             return map(self._gathered, job_ids)
         return map(self._single, self._mirror.get_many(job_ids))
+
+    def of_job(self, job: Job) -> JobInput | None:
+        return next(self.load([job.whole_id]), None)
 
     def touched_by(self, record_ids: list[str]) -> list[str]:
         """The ids of the jobs that these records belong to."""
