@@ -2,7 +2,7 @@ import pytest
 
 from syncline.base.errors import ConfigError, RejectedError
 from syncline.base.redaction import register_secret
-from syncline.connectors.http.config import HttpSourceSpec
+from syncline.connectors.http.source_config import HttpSourceSpec
 from syncline.domain.reading import PageRef, RowMetadata
 from syncline_tools.clock import ManualClock
 from syncline_tools.fakes.shop import FakeShop

@@ -3,12 +3,30 @@
 import re
 import unicodedata
 from decimal import Decimal
+from typing import TypeAlias
 
-from syncline.base.exactjson import Json, as_key
+from syncline.base.exactjson import Json, as_key, get_path
+
+IdPath: TypeAlias = str | list[str]  # the path of an id, or those of its parts
 
 _WHOLE_NUMBER = re.compile(r"(-?[0-9]+)(\.0+)?")
 # Besides format characters: blank fillers, and selectors that only choose a glyph.
 _BLANKS = re.compile("[\u034f\u115f\u1160\u2800\u3164\uffa0\ufe00-\ufe0f]")
+
+
+def row_id(row: Json, path: IdPath) -> str | None:
+    """Gives a row's id as text, or None if it lacks the id or a part of it."""
+    if isinstance(path, str):
+        return as_key(get_path(row, path))
+    return compound_key([get_path(row, part) for part in path])
+
+
+def compound_key(parts: list[Json]) -> str | None:
+    """Joins the parts of an id with `|`, so that different parts never give the same text."""
+    texts = [match_key(p) if p == "" or isinstance(p, bool) else as_key(p) for p in parts]
+    if None in texts or not any(texts):
+        return None
+    return "|".join((text or "").replace("%", "%25").replace("|", "%7C") for text in texts)
 
 
 def visible_text(text: str) -> str:

@@ -40,6 +40,8 @@ def _source_row(run: Run) -> SourcePreviewRow:
     pages, state = PageFetcher.of(run, dry=True), run.store.states.progress(run.name).read
     start = SourceClock(state, run.strategy, source.longest_window).window_start()
     now = int(run.clock.now())
+    start = max(start, source.earliest_start(now))
+    first = PageRef(source.page_size, cursor=state.row_version if source.by_version else None)
     end = min(now, start + (pages.window.longest or now))
     return {
         "strategy": run.name,
@@ -48,7 +50,7 @@ def _source_row(run: Run) -> SourcePreviewRow:
         "api": spec.api,
         "start": start if spec.has_window else None,
         "end": end if spec.has_window_end else None,
-        "request": pages.prepare(pages.window.params(start, end), PageRef(source.page_size))[0],
+        "request": pages.prepare(pages.window.params(start, end), first)[0],
     }
 
 

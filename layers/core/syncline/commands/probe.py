@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import cast
 
 from syncline.base.errors import DeadlineExceededError, SynclineError
-from syncline.base.exactjson import Json, JsonObject, as_key, get_path
+from syncline.base.exactjson import Json, JsonObject
+from syncline.base.keys import row_id
 from syncline.commands.call import Call
 from syncline.commands.probe_lists import ProbeClient
 from syncline.commands.probe_window import UNKNOWN, is_edited, window_facts
@@ -23,7 +24,7 @@ def probe(call: Call) -> Result[ProbeRow]:
     params, rows = _sample(client, int(run.clock.now()))
     # The probe sees rows before the hooks do, and a hook may be what gives them their ids.
     has_hooks = any(run.strategy.hooks.get(point) for point in SOURCE_HOOKS)
-    has_ids = all(as_key(get_path(row, run.id_path)) for row in rows) and not client.repeated_id
+    has_ids = all(row_id(row, run.id_path) for row in rows) and not client.repeated_id
     facts: JsonObject = {"strategy": run.name, "login": True, "rows_seen": len(rows)}
     facts["ids"] = None if not rows or (has_hooks and not has_ids) else has_ids
     facts |= {**UNKNOWN, "largest_page": None, "total_matches": None}
@@ -31,17 +32,24 @@ def probe(call: Call) -> Result[ProbeRow]:
     if facts["ids"] is False:
         cause = f"share the {run.id_path} {client.repeated_id!r}" if client.repeated_id else None
         faults.append(f"Some rows {cause or f'have no `{run.id_path}`'}. Correct `source.id`.")
+    records = rows
     try:
+        if rows and has_ids and (completer := run.source.completer):
+            client.calls += 1
+            if (record := completer.complete(rows[0])) is None:
+                faults.append("The source has no record for a listed row. Check `source.detail`.")
+            elif not run.source.metadata(rows[0]).stamps:
+                records = [record]  # Only the detail has times.
         if counts := client.total_and_rows(params):
             facts["total_matches"] = counts[0] == counts[1]
             faults += [] if facts["total_matches"] else [_total_mismatch(*counts)]
-        facts |= window_facts(client, rows)
+        facts |= window_facts(client, records)
         facts["largest_page"] = client.largest_page(params) if rows else None
     except DeadlineExceededError:
         faults.append("The probe ran out of time, so the rest is unknown.")
     except SynclineError as error:
         faults.append(f"The probe stopped early, so the rest is unknown. {error}")
-    advice = _advice(client, rows, facts, run.source_connector.clock_offset or 0)
+    advice = _advice(client, records, facts, run.source_connector.clock_offset or 0)
     message = "\n".join([*faults, *advice]) or None
     return Result([cast(ProbeRow, facts | {"calls": client.calls})], message, int(bool(faults)))
 
@@ -49,6 +57,7 @@ def probe(call: Call) -> Result[ProbeRow]:
 def _sample(client: ProbeClient, now: int) -> tuple[JsonObject, list[Json]]:
     """Returns a request that lists some rows, and those rows. Recent windows are tried first."""
     floor, end, window = client.strategy.start_at or 0, now + 1, client.pages.window
+    floor = max(floor, client.source.earliest_start(now))
     for _ in range(_MOST_WINDOWS):
         start = max(floor, end - (window.longest or end))
         params = window.params(start, end)
@@ -82,6 +91,8 @@ def _advice(
         yield f"By its Date header, the source's clock is {abs(clock_offset):.0f} s {way}."
     if not rows:
         yield "The source lists no rows. If it has some, check the ids and the unit of the times."
+    elif client.source.by_version:
+        yield "Each pull continues from the highest row version that it has read."
     elif not client.strategy.source.has_window:
         yield "The request has no window, so each pull reads everything."
     elif not any(one.stamps for one in known):
@@ -92,4 +103,5 @@ def _advice(
     elif field is None:
         yield "To learn which time the window filters on, edit an old record and probe again."
     elif all(one.stamps.get(field) == one.created for one in known):
-        yield f"The window filters on {field}, so edits arrive only with a reconcile."
+        way = "`refresh_while` or a reconcile" if client.source.refresh_while else "a reconcile"
+        yield f"The window filters on {field}, so edits arrive only with {way}."

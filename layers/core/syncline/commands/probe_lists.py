@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from syncline.base.errors import RejectedError
-from syncline.base.exactjson import Json, JsonObject, as_key, digest, get_path
+from syncline.base.exactjson import Json, JsonObject, digest
+from syncline.base.keys import row_id
 from syncline.config.strategies import Strategy
 from syncline.domain.reading import PageInfo, PageRef
 from syncline.stages.pull.pages import PageFetcher
@@ -25,7 +26,7 @@ class ProbeClient:
         self.repeated_id: str | None = None  # of two different rows on one page
 
     def name(self, row: Json) -> str:
-        return as_key(get_path(row, self.pages.id_path)) or digest(row)
+        return row_id(row, self.pages.id_path) or digest(row)
 
     def page(self, params: JsonObject, at: PageRef) -> tuple[list[Json], PageInfo]:
         self.calls += 1
@@ -42,13 +43,19 @@ class ProbeClient:
         cursor = total = None
         size = self.source.page_size
         for index in range(_MOST_PAGES):
-            rows, info = self.page(params, PageRef(size, index, cursor, reverse))
+            try:
+                rows, info = self.page(params, PageRef(size, index, cursor, reverse))
+            except RejectedError:
+                if not index or self.source.by_cursor:
+                    raise
+                is_whole = total is None  # Some APIs refuse a page past the end.
+                break
             before, cursor = len(seen), info.next_cursor
             seen |= {self.name(row): row for row in rows}
             if index == 0:
                 total, size = info.total, size if self.source.by_cursor else len(rows)
-            has_ended = len(seen) in (before, total)
-            if is_whole := cursor is None if self.source.by_cursor else has_ended:
+            has_ended = len(seen) in (before, total) or info.has_more is False
+            if is_whole := has_ended or (self.source.by_cursor and cursor is None):
                 break
         return Listing(list(seen.values()), is_whole)
 
@@ -61,7 +68,10 @@ class ProbeClient:
         # Numbered pages need to be read only near the end that the total promises.
         index = 0 if self.source.by_cursor or not size else max(total // size - 2, 0)
         if index:
-            rows, info = self.page(params, PageRef(size, index))
+            try:
+                rows, info = self.page(params, PageRef(size, index))
+            except RejectedError:  # Some APIs refuse deep pages.
+                return None
             if not rows:
                 return None
         listed = index * size + len(rows)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cache
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 from zoneinfo import ZoneInfo
 
 from pydantic import Field, create_model
@@ -61,7 +61,9 @@ class SourceSpec(Spec):
     connection: Text | None = Field(None, description="A name in connections.yaml.")
     api: Text = Field("", description="What to read: a call, a form or an endpoint.")
     request: dict[str, Any] = Field({}, description="Parameters; may use LAST_SYNC_TIME.")
-    id: Text | None = Field(None, description="The path of a row's id; by default the system's.")
+    id: Text | Annotated[list[Text], Field(min_length=1)] | None = Field(
+        None, description="The path of a row's id, or of each part; by default the system's."
+    )
     number: Text | None = Field(None, description="The path of the key that people use.")
     start: Text | None = Field(None, description="A date or time. Nothing earlier is read.")
     lookback: WholeSeconds = Field(120, description="How far each pull overlaps the last.")

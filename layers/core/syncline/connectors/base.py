@@ -4,7 +4,7 @@ All methods may be called from several threads at once.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, runtime_checkable
@@ -58,6 +58,8 @@ class Reply:
     body: Json
     error: SynclineError | None = None
     info: PageInfo = PageInfo()  # noqa: RUF009 (frozen)
+    # For a reply that has no list as it stands: reads the body that a hook has made of it.
+    reparse: Callable[[Json], "Reply"] | None = None
 
 
 @runtime_checkable
@@ -66,6 +68,20 @@ class SupportsExists(Protocol):
 
     def exists(self, record_id: str, data: Json, params: JsonObject) -> bool:
         """Return False only if the system clearly says that the record is gone. Raise in doubt."""
+
+
+@runtime_checkable
+class SupportsDetail(Protocol):
+    """A source whose listed rows need more calls to become whole records."""
+
+    def complete(self, row: Json) -> Json:
+        """Return the whole record, or None if the system says that it is gone. Raise in doubt."""
+
+    def reference(self, row: Json) -> JsonObject:
+        """Return the few fields of a row or record that `complete` needs to read it again."""
+
+    def with_rows(self, body: Json, rows: list[Json]) -> Json:
+        """Return a list reply with these rows in place of its own, for hooks to see."""
 
 
 @runtime_checkable
@@ -169,6 +185,23 @@ class Source(ABC):
     longest_window: int | None = None  # the longest time range of one call, in seconds
     reconcile_span: int | None = None  # seconds that a reconcile looks back by default
     archives: bool = False  # it stops listing old rows, so only a check by id can show a delete
+    by_version: bool = False  # the cursor is a row version, which the next pull continues from
+    max_age: int | None = None  # a window may begin at most this many seconds ago
+    max_rows: int | None = None  # a window lists no more rows than this
+    reconcile_interval: int | None = None  # seconds between default reconciles; 0 for none
+    empty_when_denied: bool = False  # without permission, it answers with success and no rows
+    refresh_while: str | None = None  # each pull reads the records for which this holds again
+    has_children: bool = False  # a record can change without a change of its listed version
+
+    @cached_property
+    def completer(self) -> SupportsDetail | None:
+        return self if isinstance(self, SupportsDetail) else None
+
+    def earliest_start(self, now: float) -> int:
+        """The oldest time that a window may ask for, with room for rounding and a long read."""
+        return (
+            max(int(now) - self.max_age + min(self.max_age // 50, 86400), 0) if self.max_age else 0
+        )
 
     @cached_property
     def checker(self) -> SupportsExists | None:

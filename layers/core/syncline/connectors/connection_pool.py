@@ -62,7 +62,7 @@ class Response:
         """The start of the reply on one line, for an error message."""
         if self.is_json:
             return quoted(self.body)
-        page = self.content[:_CHUNK].decode(errors="replace")
+        page = self.text[:_CHUNK]
         # Error pages tend to quote the URL that was asked for.
         text = without_queries(re.sub(r"<[^<>]*>", " ", page))
         return shorten(" ".join(redact(text).split()), _QUOTED) or "(an empty reply)"
@@ -73,10 +73,20 @@ class Response:
         note = "" if self.ok else f" (HTTP {self.status})"
         return explained(self.body, note) if self.is_json else self.excerpt + note
 
+    @property
+    def text(self) -> str:
+        return self._decode("replace")
+
+    def _decode(self, errors: str) -> str:
+        """Read UTF-8, or GBK if the header says so. Other charsets are often declared wrongly."""
+        charset = requests.utils.get_encoding_from_headers(CaseInsensitiveDict(self.headers)) or ""
+        is_gbk = charset.lower().startswith("gb")
+        return self.content.decode("gb18030" if is_gbk else "utf-8-sig", errors)
+
     @cached_property
     def _parsed(self) -> tuple[bool, Json]:
         try:
-            return True, exactjson.loads(self.content.decode("utf-8-sig"))
+            return True, exactjson.loads(self._decode("strict"))
         except ValueError:
             return False, None
 

@@ -61,7 +61,9 @@ def next_reconcile(schedule: str | None, zone: ZoneInfo, progress: Progress) -> 
     # A reconcile may take a quarter of the source's time, and no more.
     earliest = last + 4 * read.reconcile_seconds
     if schedule is None:
-        return max(earliest, last + RECONCILE_INTERVAL)
+        if read.reconcile_interval == 0:
+            return None
+        return max(earliest, last + (read.reconcile_interval or RECONCILE_INTERVAL))
     return first_due(schedule, zone, earliest)
 
 

@@ -50,6 +50,12 @@ class ReadState(Leased):
     early_by: int = 0  # how far in the future rows were seen to be stamped
     read_settings: str | None = None  # a digest of the settings that decide what pulls bring
     pulled_from: int = 0  # pulls with those settings should have brought every row since then
+    row_version: int | None = None  # where the next pull begins, in a source read by version
+    reconcile_interval: int | None = None  # the source's own default; 0 for no reconciles
+    detail_settings: str | None = None  # the `read_settings` under which a detail call has worked
+    refresh_condition: str | None = None  # the `refresh_while` for which the mirror was searched
+    refresh_search: list[str] | None = None  # that condition and a cursor, during the search
+    refreshed_to: str = ""  # the last id that an unfinished refresh has read
     read_at: int | None = None  # when the last read of any stage began
     complete_at: int | None = None  # when the last read began that covered everything at once
     # The journal entry before each of the last reads that changed records.

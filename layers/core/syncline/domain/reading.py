@@ -21,10 +21,14 @@ class PageInfo:
 
     total: int | None = None  # None wherever the reply's total cannot be trusted
     next_cursor: Json = None  # for sources paged by cursor: None on the last page
+    has_more: bool | None = None  # None if the reply does not say
     # What the connector only assumes. The reader tests each of these.
     unknown_api: bool = False  # it may cap a query's rows, or expect times in another unit
     assumes_first_page: bool = False  # page numbers may start one lower than they are asked for
     assumes_last_page: bool = False  # the reply has no field at all where the next page is named
+    # For a failed reply to a later page: the error, if it may mean that the page is out of range.
+    refusal: str | None = None
+    is_past_end: bool = False  # that error says that there is no such page
 
 
 @dataclass(frozen=True)
@@ -37,3 +41,4 @@ class RowMetadata:
     created: int | None = None
     cancelled: bool = False  # still listed, but no longer a document
     lineage: str | None = None  # shared by a document and the one that is issued to replace it
+    position: int | None = None  # the row version, in a source that is read by version

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from syncline.base.exactjson import JsonObject, digest, dumps, loads
+from syncline.base.keys import IdPath
 from syncline.base.redaction import redact
 from syncline.config.strategies import SourceSpec, Strategy
 from syncline.connectors.base import Source, Target
@@ -14,9 +15,10 @@ from syncline.domain.progress import Progress, ReadState
 from syncline.store.state import States
 
 
-def id_path(source: Source, spec: SourceSpec) -> str:
+def id_path(source: Source, spec: SourceSpec) -> IdPath:
     """The path of a row's id. The system's own id comes first, since a name can be edited."""
-    return source.system_id or spec.id or "id"
+    path = source.system_id or spec.id or "id"
+    return path[0] if isinstance(path, list) and len(path) == 1 else path
 
 
 def source_binding(source: Source, spec: SourceSpec) -> JsonObject:

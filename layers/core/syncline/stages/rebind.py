@@ -94,6 +94,7 @@ def _drop_records(writer: Writer, store: Store, name: str, deadline: Deadline) -
     _drain(deadline, mirror.drop_some_numbers)
     store.states.drop_checkpoints(name, *CHECKPOINTS)
     store.states.drop_aside(name, [row for row, _ in store.states.aside(name)])
+    store.states.drop_rereads(name, store.states.rereads(name))
 
 
 def _drop_jobs(store: Store, strategy: Strategy, deadline: Deadline) -> None:

@@ -13,6 +13,7 @@ from typing import ParamSpec, TypeVar
 from syncline.base.clock import Clock, Deadline
 from syncline.base.errors import ConfigError, RejectedError, SynclineError, UsageError
 from syncline.base.exactjson import Json, JsonObject
+from syncline.base.keys import IdPath
 from syncline.base.logs import Log
 from syncline.config.project import Project
 from syncline.config.strategies import Strategy, TargetSpec
@@ -130,7 +131,7 @@ class Connectors:
         return self.runtime.project.strategy(self.strategy.mirror)
 
     @property
-    def id_path(self) -> str:
+    def id_path(self) -> IdPath:
         return id_path(self.source, self.feeder.source)
 
     @property

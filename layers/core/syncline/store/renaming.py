@@ -47,7 +47,7 @@ class StrategyItems:
             # Each table, with its sharded and its plain partitions. See docs/storage.md.
             (self.mirror, ("record", "number", "notes"), ("journal",)),
             (self.jobs, ("job", "history", "group"), ("task", "wait", "journal")),
-            (self.state, (), ("place", "runs", "aside")),
+            (self.state, (), ("place", "runs", "aside", "reread")),
         ]
         for table, sharded, plain in layout:
             for kind in sharded:

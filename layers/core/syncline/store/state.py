@@ -136,6 +136,18 @@ class States:
     def drop_aside(self, strategy: str, names: Iterable[str]) -> None:
         self._table.delete_many((f"aside#{strategy}", name) for name in names)
 
+    def rereads(self, strategy: str) -> dict[str, JsonObject]:
+        """The records that the next pull reads again by id, in the order of their ids."""
+        items = self._table.query(f"reread#{strategy}")
+        return {item.sk: self._codec.value(item) for item in items}
+
+    def add_rereads(self, strategy: str, entries: dict[str, JsonObject]) -> None:
+        partition = f"reread#{strategy}"
+        self._table.put_many({(partition, k): self._codec.body(v) for k, v in entries.items()})
+
+    def drop_rereads(self, strategy: str, ids: Iterable[str]) -> None:
+        self._table.delete_many((f"reread#{strategy}", name) for name in ids)
+
     def _change(self, strategy: str, kind: type[T], change: Callable[[T], None]) -> T:
         key = _key(strategy, kind)
         while True:

@@ -1,7 +1,8 @@
 """Any REST API that speaks JSON, as a source and as a target."""
 
 from syncline.connectors.base import Connector, ConnectorContext, Source, Target
-from syncline.connectors.http.config import HttpConnection, HttpSourceSpec, HttpTargetSpec
+from syncline.connectors.http.config import HttpConnection, HttpTargetSpec
+from syncline.connectors.http.source_config import HttpSourceSpec
 from syncline.connectors.routes import Route
 from syncline.templating import Renderer
 

@@ -9,7 +9,7 @@ from syncline.base.redaction import redact
 from syncline.connectors.base import ConnectorContext
 from syncline.connectors.http.config import HttpConnection
 from syncline.connectors.routes import Route
-from syncline.connectors.transport import Transport
+from syncline.connectors.transport import Response, Transport
 
 _SENDABLE = re.compile(r"[\t\x20-\x7e]*")
 
@@ -27,6 +27,10 @@ class Client(Transport):
 
     def identity(self, path: str) -> JsonObject:
         return {"host": self.host, "form": redact(urlsplit(self.base_url + path).path)}
+
+    def is_missing(self, response: Response) -> bool:
+        """Whether the reply says that the record that was asked for does not exist."""
+        return response.status in (404, 410)
 
     def invoke(self, api: str, params: Json) -> Json:
         route = Route.parse(api)

@@ -1,23 +1,27 @@
 """The ways in which a REST API cuts its list into pages."""
 
 import re
+from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
+from itertools import pairwise
 
 from requests.utils import parse_header_links
 
-from syncline.base import exactjson
 from syncline.base.errors import RejectedError
-from syncline.base.exactjson import Json, JsonObject
+from syncline.base.exactjson import Json, JsonObject, as_key, get_path
 from syncline.base.redaction import MASK, redact
-from syncline.connectors.http.config import PagingSpec
-from syncline.connectors.transport import Response
+from syncline.connectors.http.replies import at_path
+from syncline.connectors.http.source_config import PagingSpec
 from syncline.connectors.values import whole_number
 from syncline.domain.reading import PageInfo, PageRef
 
 _PARAMETER = re.compile(r"(?<=[?&])([^=&#]+)=([^&#]*)")
 _LAST_ROW = re.compile(r"(?:(.+)\.)?-1\.(.+)")  # data.-1.id
 _HAS_MORE = re.compile(
-    r"has_?(more|next(_?page)?)|next(_?(cursor|url|link|page_?token))?", re.IGNORECASE
+    r"has_?(more|next(_?page)?)|next(_?(cursor|url|link|(page_?)?token))?", re.IGNORECASE
 )
+_FLAGS = dict.fromkeys(("true", "1", "y", "yes"), True)
+_FLAGS |= dict.fromkeys(("false", "0", "n", "no"), False)
 
 
 def with_paging(params: JsonObject, paging: PagingSpec, page: PageRef) -> JsonObject:
@@ -26,70 +30,132 @@ def with_paging(params: JsonObject, paging: PagingSpec, page: PageRef) -> JsonOb
         added[paging.page] = page.index + (1 if paging.first is None else paging.first)
     elif paging.offset:
         added[paging.offset] = page.index * page.size + (paging.first or 0)
-    elif paging.cursor and page.cursor is not None:
-        added[paging.cursor] = page.cursor
+    elif paging.version:
+        # One lower also shows the rest of the rows that share the version.
+        version = 0 if page.cursor is None else page.cursor - (not paging.inclusive)
+        added[paging.version] = max(version, paging.first or 0)
+    elif name := paging.cursor or paging.after:
+        value = paging.first if page.cursor is None else page.cursor
+        added |= {} if value is None else {name: value}
     for name, value in added.items():
         params = _with(params, name, value)
     return params
 
 
-def page_info(response: Response, paging: PagingSpec) -> PageInfo:
+def read_total(body: Json, headers: Mapping[str, str], paging: PagingSpec) -> int | None:
+    kind, _, header = (paging.total or "").partition(":")
+    if kind.lower() == "header" and header:
+        # Content-Range ends with the total: items 0-24/319.
+        return whole_number(headers.get(header.strip(), "").rpartition("/")[2].strip())
+    return whole_number(get_path(body, paging.total)) if paging.total else None
+
+
+def read_has_more(body: Json, paging: PagingSpec) -> bool | None:
+    """None where the reply has no such flag. Many APIs leave out a false one."""
+    return _FLAGS.get(str(get_path(body, paging.has_more)).lower()) if paging.has_more else None
+
+
+def page_info(
+    body: Json, headers: Mapping[str, str], rows: list[Json], paging: PagingSpec, page: PageRef
+) -> PageInfo:
     """Reads what a reply says about the rest of its list, and marks what is only assumed."""
-    following = _next(response, paging)
-    # Null at the path shows that the path is right. No field at all may be a typing mistake.
-    is_unnamed = bool(paging.next or paging.link) and following is None and not paging.total
-    path = (paging.link or paging.next or "").rpartition(".")
-    holder = exactjson.get_path(response.body, path[0]) if path[0] else response.body
-    is_unnamed &= not (isinstance(holder, dict) and path[2] in holder)
-    if is_unnamed and (flag := _more_pages_flag(response.body)):
+    has_more = read_has_more(body, paging)
+    if paging.version:
+        following = _next_version(rows, paging, page, has_more)
+    elif paging.after:
+        following = _last_key(rows, paging, page)
+    else:
+        following = _next(body, headers, paging)
+    if has_more and following is None and not paging.is_numbered:
         raise RejectedError(
-            f"The reply sets `{flag}`, so the list goes on, but it has nothing at"
-            f" {''.join(path)}. "
-            "Correct `source.paging.next` or `link`."
+            f"The reply sets `{paging.has_more}`, so the list goes on, but it does not say where. "
+            "Correct `paging`."
         )
+    path = paging.link or paging.next
+    is_unnamed = following is None and has_more is None and not paging.total
     return PageInfo(
-        _total(response, paging),
-        following,
-        unknown_api=True,
+        read_total(body, headers, paging),
+        None if has_more is False else following,
+        has_more,
         assumes_first_page=bool(paging.page) and paging.first is None,
-        assumes_last_page=is_unnamed,
+        assumes_last_page=bool(path and is_unnamed and _lacks_next(body, path, paging, page)),
     )
 
 
-def _total(response: Response, paging: PagingSpec) -> int | None:
-    if not paging.total:
-        return None
-    total = whole_number(exactjson.get_path(response.body, paging.total))
-    if total is None:
+def _lacks_next(body: Json, path: str, paging: PagingSpec, page: PageRef) -> bool:
+    """Null at the path shows that the path is right. No field at all may be a typing mistake."""
+    parent, _, name = path.rpartition(".")
+    holder = at_path(body, parent)
+    if isinstance(holder, dict) and name in holder:
+        return False
+    fields = list(_set_fields(body))
+    signs = list(filter(_HAS_MORE.fullmatch, fields))
+    if paging.cursor and page.cursor is None:  # A later reply may just repeat its own cursor.
+        signs += [field for field in fields if field == paging.cursor]
+        signs += get_close_matches(name, fields, cutoff=0.8)
+    if signs:
         raise RejectedError(
-            f"The reply has no count at {paging.total}: {response.excerpt}. "
-            "Correct `source.paging.total`, or leave it out if the API gives none."
+            f"The reply sets `{signs[0]}`, so the list goes on, but it has nothing at {path}. "
+            "Correct `source.paging.next` or `link`."
         )
-    return total
+    return True
 
 
-def _next(response: Response, paging: PagingSpec) -> Json:
+def _next(body: Json, headers: Mapping[str, str], paging: PagingSpec) -> Json:
     """Returns the next page's cursor or link, or None on the last page."""
     if paging.link == "header":
-        links = parse_header_links(response.headers.get("Link", ""))
+        links = parse_header_links(headers.get("Link", ""))
         return next((link["url"] for link in links if "next" in link.get("rel", "").split()), None)
-    path = paging.link or paging.next
-    found = exactjson.get_path(response.body, path) if path else None
-    if path and (last_row := _LAST_ROW.fullmatch(path)):
-        rows = exactjson.get_path(response.body, last_row[1]) if last_row[1] else response.body
-        found = (
-            exactjson.get_path(rows[-1], last_row[2]) if isinstance(rows, list) and rows else None
-        )
+    path = paging.link or paging.next or ""
+    found = get_path(body, path) if path else None
+    if path.startswith("header:"):
+        found = headers.get(path.removeprefix("header:").strip())
+    elif last_row := _LAST_ROW.fullmatch(path):
+        rows = at_path(body, last_row[1])
+        found = get_path(rows[-1], last_row[2]) if isinstance(rows, list) and rows else None
     return found or None  # APIs end a list with null, "", 0 or false
 
 
-def _more_pages_flag(body: Json) -> str | None:
-    """Returns the name of a field such as `has_more` that is set, outside the rows."""
-    for name, value in body.items() if isinstance(body, dict) else ():
-        is_set = isinstance(value, str | int) and value not in ("", 0, "0", "false")
-        if flag := name if is_set and _HAS_MORE.fullmatch(name) else _more_pages_flag(value):
-            return str(flag)
+def _last_key(rows: list[Json], paging: PagingSpec, page: PageRef) -> Json:
+    if not rows:
+        return None
+    key = get_path(rows[-1], paging.key or "")
+    if as_key(key) is None:
+        raise RejectedError(f"The page's last row has no `{paging.key}`. Correct `paging.from`.")
+    # Some APIs begin a page with the row that it was to follow.
+    return None if key == page.cursor and len(rows) == 1 < page.size else key
+
+
+def _next_version(
+    rows: list[Json], paging: PagingSpec, page: PageRef, has_more: bool | None
+) -> int | None:
+    """Returns the highest version on the page, unless it has not risen."""
+    found = [whole_number(get_path(row, paging.key or "")) for row in rows]
+    versions = [version for version in found if version is not None]
+    if len(versions) < len(rows):
+        raise RejectedError(f"A row has no whole number at `{paging.key}`. Correct `paging.from`.")
+    is_full = len(rows) >= page.size if has_more is None else has_more
+    if is_full and len(rows) > 2 and all(a > b for a, b in pairwise(versions)):
+        raise RejectedError(
+            f"The list begins with the highest `{paging.key}`, so older rows would be passed over. "
+            "Ask for rising order in `request`, or use a time window."
+        )
+    if versions and (page.cursor is None or max(versions) > page.cursor):
+        return max(versions)
+    if is_full:
+        raise RejectedError(
+            f"A whole page has no `{paging.key}` above {page.cursor}, so the read cannot go on. "
+            "Raise `source.page_size`, or correct `paging.version`."
+        )
     return None
+
+
+def _set_fields(body: Json) -> Iterator[str]:
+    """Yields the names of the fields outside the rows that hold a value."""
+    for name, value in body.items() if isinstance(body, dict) else ():
+        if isinstance(value, str | int) and value not in ("", 0, "0", "false"):
+            yield name
+        yield from _set_fields(value)
 
 
 def _with(params: JsonObject, path: str, value: Json) -> JsonObject:

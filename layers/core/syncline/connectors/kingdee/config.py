@@ -24,6 +24,7 @@ class KingdeeConnection(ApiConnection):
 class KingdeeSourceSpec(SourceSpec):
     time_advice = "Add FModifyDate and FCreateDate to `source.fields`."
 
+    id: Text | None = Field(None, description="The path of a row's id; by default the system's.")
     fields: Several[Text] = Field([], description="The header's field keys.")
     lines: dict[str, Several[Text]] = Field({}, description="Field keys, by entity.")
 

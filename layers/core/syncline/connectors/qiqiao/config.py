@@ -41,6 +41,7 @@ class ChildSpec(Spec):
 class QiqiaoSourceSpec(SourceSpec):
     templates = SourceSpec.templates | {"filters": WINDOW_VARIABLES}
 
+    id: Text | None = Field(None, description="The path of a row's id; by default the system's.")
     children: dict[str, ChildSpec] = Field({}, description="Sub-forms, by field name.")
     filters: list[dict[str, Any]] = Field([], description="The filters of /query.")
 

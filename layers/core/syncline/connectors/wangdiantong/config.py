@@ -31,6 +31,7 @@ class WangdiantongConnection(ApiConnection):
 class WangdiantongSourceSpec(SourceSpec):
     time_advice = "Name its field in `source.modified`."
 
+    id: Text | None = Field(None, description="The path of a row's id; by default the system's.")
     records: Text | None = Field(None, description="The key of the list in a reply.")
     modified: Text | None = Field(None, description="The field with a row's last change.")
     created: Text | None = Field(None, description="The field with a row's creation time.")

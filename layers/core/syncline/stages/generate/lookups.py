@@ -8,7 +8,7 @@ from typing import Any
 from syncline.base.clock import Deadline
 from syncline.base.errors import ConfigError, DependencyMissingError, TemplateError
 from syncline.base.exactjson import Json, JsonObject, get_path, serialize
-from syncline.base.keys import key_spellings, match_key
+from syncline.base.keys import compound_key, key_spellings, match_key
 from syncline.config.project import Project
 from syncline.domain import waits
 from syncline.domain.completeness import complete_at, lacks_records
@@ -62,6 +62,7 @@ class Lookups:
     def lookup(self, strategy: str, *, default: Json = _NO_DEFAULT, **by: Json) -> Json:
         mirror = self._project.strategy(strategy).mirror
         _require_one_of(by, "lookup", "id", "number", "where")
+        by = _with_joined_id(by)
         if record := self._record(strategy, mirror, by):
             return record.data
         message = f"Waiting for the record of {strategy} with {_shown(by)}."
@@ -70,6 +71,7 @@ class Lookups:
     def delivered(self, strategy: str, *, default: Json = _NO_DEFAULT, **by: Json) -> Json:
         other = self._project.strategy(strategy)
         _require_one_of(by, "delivered", "id", "number")
+        by = _with_joined_id(by)
         (key,), gather = by.values(), other.source.gather
         if gather and len(gather.by) == 1 and "number" in by:
             ids = [group_id([spelling]) for spelling in key_spellings(key)]
@@ -186,6 +188,11 @@ class Lookups:
 
 def _live(records: list[Record]) -> list[Record]:
     return [record for record in records if not record.head.deleted]
+
+
+def _with_joined_id(by: JsonObject) -> JsonObject:
+    """An id of several fields is given as a list."""
+    return {"id": compound_key(by["id"])} if isinstance(by.get("id"), list) else by
 
 
 def _require_one_of(by: JsonObject, function: str, *allowed: str) -> None:

@@ -22,6 +22,7 @@ def backfill(run: Run) -> str:
             state.earliest = min(start, floor if state.earliest is None else state.earliest)
         checkpoint = reader.checkpoints.resume()
         if checkpoint is None:
+            reader.report_unreachable(start)
             end = min(reader.now(), math.inf if run.options.end is None else run.options.end)
             checkpoint = reader.checkpoints.begin(Checkpoint(reader.plan(start, int(end))))
 

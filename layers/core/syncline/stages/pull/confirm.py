@@ -12,8 +12,9 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 
-from syncline.base.errors import RejectedError
-from syncline.base.exactjson import JsonObject, as_key, digest, get_path
+from syncline.base.errors import RejectedError, TemplateError
+from syncline.base.exactjson import JsonObject, digest
+from syncline.base.keys import IdPath, row_id
 from syncline.connectors.base import Source, SupportsExists
 from syncline.domain.evidence import (
     DAY,
@@ -95,7 +96,7 @@ class Confirmer:
     checkpoint: Checkpoint
     source: Source
     mirror: Mirror
-    id_path: str
+    id_path: IdPath
     params: Callable[[int, int], JsonObject]  # the source's request for a window
     executor: Callable[[int], Executor]
 
@@ -104,6 +105,7 @@ class Confirmer:
         self._findings, self._spec = self.checkpoint.findings, self.context.strategy.source
         self._wanted: dict[int, Record] = {}  # not shown yet, by the hash of the id in the source
         self._listings: dict[str, _Listing] = {}  # of narrow windows, by their request
+        self._saw_rows = bool(self.checkpoint.seen)
         self._complete_from: float = float("inf")  # no row from this time on can have been missed
 
     @classmethod
@@ -150,7 +152,7 @@ class Confirmer:
         def is_gone(record: Record) -> bool:
             try:
                 return not checker.exists(self._source_id(record), record.data, params)
-            except RejectedError as error:
+            except (RejectedError, TemplateError) as error:
                 name = record.head.id
                 self.failures[name] = f"Record {name} is kept, because its check failed: {error}"
                 return False
@@ -230,6 +232,10 @@ class Confirmer:
                     "the source lists no row that is as old, so it may have archived them. If it "
                     "does archive, set `reconcile.since` to less than the age at which it does"
                 )
+            if self.source.empty_when_denied and not self._saw_rows:
+                findings.doubts[name] = "the source lists no rows, as it does without permission"
+            if min(times, default=0) < self.source.earliest_start(self.reader.now()):
+                findings.doubts[name] = "they are older than `source.max_age`"
             verdict = findings.unconfirmed if name in findings.doubts else findings.to_delete
             verdict[name] = findings.moved_or_gone[name]
         findings.moved_or_gone, findings.searches = {}, []
@@ -284,6 +290,7 @@ class Confirmer:
 
         def note(page: Page, batch: Batch) -> None:
             shown = {*page.summary.ids, *map(id_hash, batch.records)}
+            self._saw_rows |= bool(shown)
             for hashed in shown & self._wanted.keys():
                 findings.moved_or_gone.pop(self._wanted.pop(hashed).head.id, None)
             times = [next(iter(stamps.values())) for stamps in page.summary.stamps if stamps]
@@ -312,7 +319,7 @@ class Confirmer:
 
     def _source_id(self, record: Record) -> str:
         """The id as the source gives it, which may be spelt differently from the stored one."""
-        return as_key(get_path(record.data, self.id_path)) or record.head.id
+        return row_id(record.data, self.id_path) or record.head.id
 
     def _hash(self, record: Record) -> int:
         return id_hash(self._source_id(record))

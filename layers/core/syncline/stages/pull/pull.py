@@ -2,7 +2,10 @@
 
 from syncline.base.errors import RejectedError
 from syncline.stages.pull.checkpoint import Checkpoint
+from syncline.stages.pull.pages import Page
 from syncline.stages.pull.reader import Reader
+from syncline.stages.pull.refresh import refresh
+from syncline.stages.pull.row_parser import Batch
 from syncline.stages.pull.session import reading
 from syncline.stages.pull.window_planner import WindowPlanner
 from syncline.stages.pull.writer import writing
@@ -31,6 +34,8 @@ def pull(run: Run) -> None:
             reader.read_rows_at_start()
         state.caught_up_at = began
         state.loaded_at = state.loaded_at or began
+        if reader.details:
+            refresh(reader, reader.details)
 
 
 def set_watermark(run: Run, watermark: int) -> None:
@@ -39,11 +44,16 @@ def set_watermark(run: Run, watermark: int) -> None:
         writer.bind()
         state = writer.lease.state
         state.watermark, state.pulled_from, state.never_listed = watermark, watermark, False
+        state.row_version = None  # A time says nothing about versions, so all is read again.
 
 
 def _plan(reader: Reader) -> WindowPlanner:
     source_clock = reader.source_clock
+    reader.report_unreachable(source_clock.window_start())
     planner = reader.plan(source_clock.window_start(), reader.now() + source_clock.ahead)
+    if reader.pages.source.by_version:
+        for scan in planner.left:
+            scan.cursor = reader.state.row_version
     planner.ahead = source_clock.ahead
     return reader.checkpoints.begin(Checkpoint(planner)).planner
 
@@ -52,13 +62,25 @@ def _read(reader: Reader, planner: WindowPlanner) -> None:
     """Reads, and moves the watermark as far as the read was proved, also after an error."""
     state = reader.state
     is_first_load = state.watermark is None or state.never_listed
+    source = reader.pages.source
+
+    def save_version(page: Page, batch: Batch) -> None:
+        """Recent rows are read once more, since a lower version may still be committed."""
+        for position, stamps in zip(page.summary.positions, page.summary.stamps, strict=False):
+            is_settled = max(stamps.values(), default=0) < planner.settled
+            if position is not None and is_settled and not planner.gaps:
+                state.row_version = max(position, state.row_version or 0)
+
     try:
-        reader.read(planner)
+        reader.read(planner, save_version if source.by_version else None)
     finally:
         proved_to = min(planner.frontier, planner.end - planner.ahead)
+        if source.empty_when_denied:  # Only a later row shows that an empty window was real.
+            latest = max((start for start, rows in planner.proved if rows), default=-1)
+            proved_to = min([proved_to, *(start for start, _ in planner.proved if start > latest)])
         if proved_to > max(planner.start, state.watermark or 0):
             reader.writer.bind()
             state.watermark = proved_to
     # An empty source may lack a permission. Asking from `start` again is still one call.
     is_empty = not any(rows for _, rows in planner.proved)
-    state.never_listed = is_first_load and is_empty and not reader.pages.source.longest_window
+    state.never_listed = is_first_load and is_empty and not source.longest_window

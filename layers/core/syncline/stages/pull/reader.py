@@ -2,8 +2,9 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future
+from contextlib import closing
 from dataclasses import dataclass
 
 from syncline.base.errors import DeadlineExceededError, SynclineError
@@ -12,6 +13,7 @@ from syncline.base.redaction import redact
 from syncline.base.times import format_time
 from syncline.domain.records import Record, RecordMeta
 from syncline.stages.pull.checkpoint import Checkpoint, Checkpoints
+from syncline.stages.pull.details import Details
 from syncline.stages.pull.pages import Page, PageFetcher
 from syncline.stages.pull.result_cap import RowCounts
 from syncline.stages.pull.row_parser import Batch, RowParser
@@ -48,6 +50,7 @@ class Reader:
     states: States
     executor: Callable[[int], Executor]
     pages_at_once: int
+    details: Details | None = None  # for a source whose rows need more calls
 
     @classmethod
     def of(cls, run: Run, writer: Writer) -> "Reader":
@@ -69,6 +72,9 @@ class Reader:
         )
         all_settings = digest([*reads, run.strategy.timezone, run.strategy.hooks])
         reader.source_clock.forget_stale(all_settings, run.clock.now())
+        reader.state.reconcile_interval = source.reconcile_interval
+        if source.completer:
+            reader.details = Details.of(run, source.completer, reader.state, reader.checkpoints)
         return reader
 
     def __post_init__(self) -> None:
@@ -93,6 +99,7 @@ class Reader:
     def plan(self, start: int, end: int, cuts: Iterable[int] = ()) -> WindowPlanner:
         """Plans a read of any range. Each request is rounded outwards."""
         source, window = self.pages.source, self.pages.window
+        start = max(start, source.earliest_start(self.context.clock.now()))
         planner = WindowPlanner(
             start,
             end,
@@ -102,6 +109,7 @@ class Reader:
             has_start=self._spec.has_window,
             step=window.step,
             counts=self._counts,
+            max_rows=source.max_rows,
         )
         if start < end:
             planner.plan(source.page_size, window.longest, cuts)
@@ -116,8 +124,42 @@ class Reader:
         """Reads and stores until every window is proved, or raises `UnprovedWindowError`."""
         context, repeated = self.context, RepeatedIds()
         began = int(context.clock.now()) + self.state.clock_offset
+        if self.details:
+            self.details.begin_read()
+        try:
+            with closing(self._fetch(planner)) as groups:
+                for pages in groups:
+                    batches = [self._parse(planner, *fetched) for fetched in pages]
+                    records = [record for batch in batches for record in batch.records.values()]
+                    self._note_times(records, (store or self.writer.store)(records))
+                    for (request, page), batch in zip(pages, batches, strict=True):
+                        self.after_storing(batch, len(page.summary.ids))
+                        if self.pages.source.system_id is None and not repeated.found:
+                            self._check_ids(planner, request, batch, repeated, began)
+                        if on_page:
+                            on_page(page, batch)
+                        # Only now, so that a checkpoint never counts a row that is not stored.
+                        planner.take(request, page.summary)
+        finally:
+            if self.stage == "reconcile":
+                self.source_clock.report_late_rows(int(context.clock.now()), planner.step)
+        if planner.left:
+            raise DeadlineExceededError("The run met its deadline; the next one goes on from here.")
+        if self.details and (failure := self.details.wrong_address()):
+            planner.add_gap(planner.start, planner.end, failure)
+        self.state.result_cap = planner.counts.cap
+        if planner.gaps:
+            raise self._unproved(**planner.gaps[0])
+        self.state.most_rows = max(planner.counts.earlier_most, planner.counts.most)
+
+    def _fetch(
+        self, planner: WindowPlanner
+    ) -> Generator[list[tuple[PageRequest, Page]], None, None]:
+        """Yields the pages that the planner asks for, in order, while later ones are fetched."""
+        context, pool = self.context, self.executor(self.pages_at_once)
         in_flight: deque[tuple[PageRequest, Future[Page]]] = deque()
-        pool = self.executor(self.pages_at_once)
+        # Details take long, so each page is stored as soon as it has them.
+        together = 1 if self.details else _PAGES_STORED_TOGETHER
 
         def launch() -> None:
             while len(in_flight) < self.pages_at_once and context.deadline.left() > 0:
@@ -128,32 +170,19 @@ class Reader:
         try:
             launch()
             while in_flight:
-                arrived = [(r, page, self.parser.parse(page)) for r, page in _arrived(in_flight)]
-                self._test_settings(*arrived[0][:2])
-                records = [record for *_, batch in arrived for record in batch.records.values()]
-                self._note_times(records, (store or self.writer.store)(records))
-                for request, page, batch in arrived:
-                    self._report(page, batch)
-                    if self.pages.source.system_id is None and not repeated.found:
-                        self._check_ids(planner, request, batch, repeated, began)
-                    if on_page:
-                        on_page(page, batch)
-                    # Only now, so that a checkpoint never counts a row that is not stored.
-                    planner.take(request, page.summary)
+                pages = list(_arrived(in_flight, together))
+                for request, page in pages:
+                    # With a limit on windows, the first ones are often empty for a good reason.
+                    is_telling = page.summary.ids or request.scan.end == planner.end
+                    if is_telling or not self.pages.source.longest_window:
+                        self._test_settings(request, page)
+                yield pages
                 launch()
                 if context.options.on_progress:
                     context.options.on_progress(context.report.counts["read"], planner.total)
                 self.checkpoints.keep()
         finally:
             pool.shutdown(cancel_futures=True)
-            if self.stage == "reconcile":
-                self.source_clock.report_late_rows(int(context.clock.now()), planner.step)
-        if planner.left:
-            raise DeadlineExceededError("The run met its deadline; the next one goes on from here.")
-        self.state.result_cap = planner.counts.cap
-        if planner.gaps:
-            raise self._unproved(**planner.gaps[0])
-        self.state.most_rows = max(planner.counts.earlier_most, planner.counts.most)
 
     def read_rows_at_start(self) -> None:
         """Reads the rows stamped exactly at `start`, which an exclusive bound does not show."""
@@ -178,6 +207,25 @@ class Reader:
             checkpoint.cursor = cursor_after(head.id)
             self.checkpoints.keep()
             self.context.deadline.check()
+
+    def report_unreachable(self, start: int) -> None:
+        """Says so if a read should begin before the oldest time that the source answers for."""
+        earliest = self.pages.source.earliest_start(self.context.clock.now())
+        if 0 < start < earliest:
+            zone = self._strategy.zone
+            self.context.report.faults.append(
+                f"{self._strategy.name}: the rows from {format_time(start, zone)} to "
+                f"{format_time(earliest, zone)} were not read, because the source lists nothing "
+                "that old (`source.max_age`). Later rows are read as usual."
+            )
+
+    def _parse(self, planner: WindowPlanner, request: PageRequest, page: Page) -> Batch:
+        if not self.details:
+            return self.parser.parse(page.rows, page.window_start)
+        batch, failure = self.details.complete(page)
+        if failure:
+            planner.add_gap(request.scan.start, request.scan.end, failure)
+        return batch
 
     def _test_settings(self, request: PageRequest, page: Page) -> None:
         """Tests the paging, the window's unit and the clock, at the first page of a full read."""
@@ -227,7 +275,10 @@ class Reader:
         )
         self.source_clock.see_changes(changes, int(self.context.clock.now()))
 
-    def _report(self, page: Page, batch: Batch) -> None:
+    def after_storing(self, batch: Batch, rows_read: int) -> None:
+        """Keeps the batch's invalid rows, counts it, and stops rereading its closed records."""
+        if self.details:
+            self.details.rereads.drop_closed()
         log, counts = self.context.log, self.context.report.counts
         self.states.set_aside(self._strategy.name, redact(batch.aside))
         for row in batch.aside.values():
@@ -235,7 +286,7 @@ class Reader:
         for record_id in batch.repeated_ids:
             counts["repeated_ids"] += 1
             log.warning("One page holds two different rows with this id.", record=record_id)
-        counts.update(read=len(page.summary.ids), set_aside=len(batch.aside))
+        counts.update(read=rows_read, set_aside=len(batch.aside))
 
     def _unproved(self, start: int, end: int, reason: str) -> UnprovedWindowError:
         name, zone = self._strategy.name, self._strategy.zone
@@ -248,10 +299,10 @@ class Reader:
 
 
 def _arrived(
-    in_flight: deque[tuple[PageRequest, Future[Page]]],
+    in_flight: deque[tuple[PageRequest, Future[Page]]], most: int
 ) -> Iterator[tuple[PageRequest, Page]]:
     """Yields the next page, and those after it that are here too. One write costs less."""
-    for _ in range(_PAGES_STORED_TOGETHER):
+    for _ in range(most):
         request, future = in_flight.popleft()
         yield request, future.result()
         if not (in_flight and in_flight[0][1].done()) or in_flight[0][1].exception():

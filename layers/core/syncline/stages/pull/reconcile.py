@@ -159,7 +159,8 @@ class _Reconcile:
                 missing[head.id] = head.revision
         if in_one_walk:  # A write that landed after its lease had ended was never counted.
             self._state.records = live
-        is_unchecked = len(missing) >= self._state.records or not self._source.checker
+        can_check = self._source.checker and not self._source.empty_when_denied
+        is_unchecked = len(missing) >= self._state.records or not can_check
         if missing and is_unchecked and not (checkpoint.seen or self._source.archives):
             self._hold(f"the source listed no rows, so {len(missing)} records look deleted")
 

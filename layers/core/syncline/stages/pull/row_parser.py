@@ -6,12 +6,12 @@ from datetime import UTC, datetime, timedelta, timezone
 from syncline.base import exactjson, limits
 from syncline.base.errors import LimitExceededError, TemplateError
 from syncline.base.exactjson import Json, JsonObject, as_key, get_path
+from syncline.base.keys import IdPath, row_id
 from syncline.base.times import read_time
 from syncline.config.strategies import Strategy
 from syncline.connectors.base import Source
 from syncline.domain.reading import RowMetadata
 from syncline.domain.records import Record, RecordMeta
-from syncline.stages.pull.pages import Page
 from syncline.templating import Renderer
 
 _LONGEST_NUMBER = 500
@@ -31,25 +31,32 @@ class Batch:
     aside: dict[str, JsonObject] = field(default_factory=dict)
     repeated_ids: list[str] = field(default_factory=list)  # each on two rows that differ
 
+    def set_aside(self, record_id: str | None, row: Json, reason: str, window_start: int) -> None:
+        self.aside[exactjson.digest([record_id, None if record_id else row])] = {
+            "id": record_id and record_id[:_LONGEST_NUMBER],
+            "reason": reason,
+            "sample": exactjson.dumps(row)[:_SAMPLE_BYTES].decode(errors="ignore"),
+            "since": window_start,
+        }
+
 
 class RowParser:
     def __init__(
-        self, strategy: Strategy, source: Source, id_path: str, renderer: Renderer
+        self, strategy: Strategy, source: Source, id_path: IdPath, renderer: Renderer
     ) -> None:
         self._spec, self._zone = strategy.source, strategy.zone
         self._source, self._id_path, self._renderer = source, id_path, renderer
         named = self._spec.id if self._spec.id != self._id_path else None
-        self._number_path = self._spec.number or named
+        self._number_path = self._spec.number or (named if isinstance(named, str) else None)
 
-    def parse(self, page: Page) -> Batch:
+    def parse(self, rows: list[Json], window_start: int) -> Batch:
         batch = Batch()
-        for row in page.rows:
-            record_id = as_key(get_path(row, self._id_path))
+        for row in rows:
+            record_id = row_id(row, self._id_path)
             try:
-                record = self._record(record_id, row, page.window_start)
+                record = self._record(record_id, row, window_start)
             except (_InvalidRowError, TemplateError, LimitExceededError) as error:
-                name = exactjson.digest([record_id, None if record_id else row])
-                batch.aside[name] = _aside(record_id, row, str(error), page.window_start)
+                batch.set_aside(record_id, row, str(error), window_start)
                 continue
             twin = batch.records.get(record.head.id)
             if twin and twin.head.digest != record.head.digest:
@@ -105,12 +112,3 @@ class RowParser:
             return False
         value = get_path(row, path)
         return read_time(value, UTC) != read_time(value, _ANOTHER_ZONE)
-
-
-def _aside(record_id: str | None, row: Json, reason: str, window_start: int) -> JsonObject:
-    return {
-        "id": record_id and record_id[:_LONGEST_NUMBER],
-        "reason": reason,
-        "sample": exactjson.dumps(row)[:_SAMPLE_BYTES].decode(errors="ignore"),
-        "since": window_start,
-    }

@@ -50,6 +50,7 @@ class WindowPlanner:
     times_cut: int = 0
     fullest_page: int = 0
     untested_count: int = 0  # the rows of a window that could not be tested for a cap
+    max_rows: int | None = None  # the source lists no more rows than this for one window
 
     def plan(self, page_size: int, longest: int | None, cuts: Iterable[int] = ()) -> None:
         windows = _pieces(self.start, self.end, cuts if self.divisible else ())
@@ -75,7 +76,8 @@ class WindowPlanner:
     def next_request(self) -> PageRequest | None:
         for scan in self.left:
             if page := scan.next_page():
-                return PageRequest(scan, page, scan.passes, scan.testing_end and not self.by_cursor)
+                tests_end = scan.has_reached_total if self.by_cursor else scan.testing_end
+                return PageRequest(scan, page, scan.passes, tests_end)
         return None
 
     def take(self, request: PageRequest, page: PageSummary) -> None:
@@ -122,7 +124,12 @@ class WindowPlanner:
             self.counts.add(page.info.total or 0)
         if scan.total_is_low:
             self._read_assumed_empty(size)
-        if result is ScanResult.PROVED:
+        if result is ScanResult.TOO_DEEP:
+            self.max_rows = scan.served + 1 if scan.counted else self.max_rows
+            self._cut_to_fit(scan, f"refuses page {request.page.index + 1} ({page.info.refusal})")
+        elif self.max_rows and max(len(scan.seen), scan.total or 0) >= self.max_rows:
+            self._cut_to_fit(scan, f"may list no more than about {self.max_rows} rows")
+        elif result is ScanResult.PROVED:
             self._proved(scan, check)
         elif result is not ScanResult.READING:
             self._not_proved(scan, result, len(page.ids))
@@ -141,6 +148,21 @@ class WindowPlanner:
             self._give_up(scan, f"the source's total is {scan.total}, but it repeats its last page")
         else:
             self._cut_or_repeat(scan)
+
+    def _cut_to_fit(self, scan: WindowScan, limit: str) -> None:
+        """Cuts a window that has more rows than the source lets one query page through."""
+        if not (self.divisible and scan.end - scan.start > 2 * self.step):
+            fix = "" if self.divisible else ". Give the request a window with both ends"
+            self._give_up(scan, f"the source {limit}, and no narrower window can be asked for{fix}")
+            return
+        # A first page alone says little about where the other rows are.
+        stamps = sorted(scan.window_stamps(self.step) or ()) if scan.received > 1 else []
+        cuts = [stamps[len(stamps) * n // 10] for n in (1, 9)] if stamps else []
+        parts = _pieces(scan.start, scan.end, cuts)
+        if len(parts) == 1:
+            parts = _pieces(scan.start, scan.end, [(scan.start + scan.end - 1) // 2])
+        self.times_cut += 1
+        self._replace(scan, [WindowScan(*part, scan.size) for part in parts])
 
     def _plan_rest(self, scan: WindowScan, total: int | None, size: int, *, opening: bool) -> bool:
         """Plans the rest of the window that `scan` was cut from. False if `scan` starts again."""

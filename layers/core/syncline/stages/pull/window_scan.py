@@ -19,6 +19,7 @@ from syncline.domain.reading import PageInfo, PageRef
 # chance that one is still unseen is very small.
 FRUITLESS_PASSES = 12
 RECOUNTS = 8
+_SMALLEST_PAGE_LIMIT = 3
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class PageSummary:
     ids: list[int]
     stamps: list[dict[str, int]]
     info: PageInfo
+    positions: Sequence[int | None] = ()
 
 
 class ScanResult(Enum):
@@ -36,6 +38,7 @@ class ScanResult(Enum):
     SHORT = auto()  # a pass ended with rows missing
     LOOPING = auto()  # the source repeats itself, and gives no total to check against
     NO_NEXT_PAGE = auto()  # the list goes on, but the reply does not say where
+    TOO_DEEP = auto()  # the source refuses a page, and the list may go on there
 
 
 @dataclass(eq=False)
@@ -66,6 +69,8 @@ class WindowScan:
     earlier_trails: list[str] = field(default_factory=list)
     seen: set[int] = field(default_factory=set)
     stamps: dict[str, "array[int]"] = field(default_factory=dict)  # by field, in the order seen
+    last_was_full: bool = True  # the latest page had no room to spare
+    resized: bool = False  # it is read again in smaller pages, to tell the end from a limit
     asked: int = 0  # pages, in this pass; runs ahead of `received`
 
     def next_page(self) -> PageRef | None:
@@ -78,13 +83,23 @@ class WindowScan:
 
     def take_cursor_page(self, page: PageSummary, *, looks_full: bool) -> ScanResult:
         """Takes a page of a list that is paged by cursor, where change shifts no row."""
+        was_counted, asked_with = self.has_reached_total, self.cursor
+        if was_counted and self.seen.issuperset(page.ids) and not page.info.has_more:
+            return ScanResult.PROVED
+        is_smaller = not self.received or len(page.ids) * self.received < self.served
+        has_room = is_smaller and not looks_full
         self._remember(page)
         self.cursor = page.info.next_cursor
         if self.testing_end:
             is_cut_off = self.cursor is None and len(page.ids) == self.size
             return ScanResult.NO_NEXT_PAGE if is_cut_off else ScanResult.PROVED
         if page.info.total is not None:
+            self.steady &= self.received == 1 or page.info.total == self.total
             self.total = min(page.info.total, self.total or page.info.total)
+        # Many APIs leave the cursor set on the last page.
+        is_at_rest = not page.ids and self.cursor == asked_with
+        if not page.info.has_more and (is_at_rest or (self.has_reached_total and has_room)):
+            self.cursor = None
         if self.cursor is not None:
             step = digest(self.cursor)
             rows = digest(page.ids) if page.ids else step
@@ -107,6 +122,9 @@ class WindowScan:
 
     def take_numbered_page(self, page: PageSummary, *, looks_full: bool) -> ScanResult:
         """Takes the next page of a list that is paged by number or by offset."""
+        if page.info.refusal and (result := self._take_refusal(page.info)):
+            return result
+        self.last_was_full = looks_full
         if self.received == 0:
             self._begin_pass(page)
         elif self.counted and self.total is not None and page.info.total not in (None, self.total):
@@ -125,7 +143,8 @@ class WindowScan:
         if not self.counted:
             return self._measure(page, repeated)
         is_last = self.received >= self._pages
-        if is_last and looks_full and not repeated and not self.end_tested:
+        may_go_on = looks_full if page.info.has_more is None else page.info.has_more
+        if is_last and may_go_on and not repeated and not self.end_tested:
             self.testing_end = self.end_tested = True
             return ScanResult.READING
         if self._is_complete:
@@ -152,6 +171,11 @@ class WindowScan:
         return None
 
     @property
+    def has_reached_total(self) -> bool:
+        """Whether a list that is paged by cursor has shown just as many rows as it counts."""
+        return self.steady and self.received > 0 and self.served == len(self.seen) == self.total
+
+    @property
     def is_stuck(self) -> bool:
         """Whether the latest page repeated the one before it, though the total never changed."""
         return self.counted and self.steady and self.trail[-2:-1] == self.trail[-1:]
@@ -165,6 +189,21 @@ class WindowScan:
         is_one_page = self.received == 1 and self.served == self.total
         return is_one_page or len(self.seen) >= (self.total or 0)
 
+    def _take_refusal(self, info: PageInfo) -> ScanResult | None:
+        """Tells a page past the end, which counts as an empty one, from a limit on paging."""
+        if self.counted:
+            return ScanResult.TOO_DEEP if self.steady else ScanResult.SHORT
+        # Nobody limits a page to a few rows.
+        is_tiny = self.received == 1 and self.served < _SMALLEST_PAGE_LIMIT
+        if info.is_past_end or is_tiny or not self.last_was_full:
+            return None
+        if self.resized or self.size == 1:
+            return ScanResult.TOO_DEEP
+        # A list that ends here will end with a short page when the pages have another size.
+        self.size, self.resized = self.size - 1, True
+        self._rewind()
+        return ScanResult.READING
+
     def _begin_pass(self, page: PageSummary) -> None:
         total = page.info.total
         self.counted = total is not None and total >= len(page.ids) and not self.total_is_low
@@ -175,13 +214,16 @@ class WindowScan:
 
     def _measure(self, page: PageSummary, repeated: bool) -> ScanResult:
         """With no total, one pass to the end counts the rows, and the next pass must match."""
+        has_more = page.info.has_more
         if repeated:
-            if len(page.ids) >= self.size:
+            if has_more or len(page.ids) >= self.size:
                 return ScanResult.LOOPING
             self.served -= len(page.ids)  # A short page is the last, and some APIs repeat it.
-        elif self.received == 1 and self.served in (0, self.total):
+        elif has_more:
+            return ScanResult.READING
+        elif self.received == 1 and (has_more is False or self.served in (0, self.total)):
             return ScanResult.PROVED
-        elif page.ids:
+        elif page.ids and has_more is None:
             return ScanResult.READING
         if self.served == self.total:
             return ScanResult.PROVED if len(self.seen) >= self.served else ScanResult.SHORT

@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import TypeAlias
 
 from syncline.base.exactjson import JsonObject
+from syncline.base.keys import IdPath
 from syncline.domain.guards import too_many_deletes
 from syncline.domain.progress import Control, ReadState
 from syncline.domain.records import Record, RecordMeta
@@ -56,7 +57,7 @@ class Writer:
         context: RunContext,
         lease: Lease[ReadState],
         mirror: Mirror,
-        id_path: str,
+        id_path: IdPath,
         binding: Callable[[], JsonObject],
     ) -> None:
         self.lease = lease
