@@ -35,7 +35,7 @@ class ConnectionFile:
                 "Add it, or make a project with `syncline init DIR`."
             )
         self.file = read_yaml(the_one(paths))
-        self._environment = environment
+        self._folder, self._environment = config_dir, environment
         # Each connection's type, and each type's connector or the reason why it has none.
         self.types = {
             name: str(as_object(entry).get("type") or "") for name, entry in self.file.data.items()
@@ -69,7 +69,7 @@ class ConnectionFile:
         problems = list(missing_secrets(entry, found))
         renderer = self._renderer(entry).bind(secret=found)
         filled = fill(entry, renderer, problems, [*model.template_paths(), *dict(problems)])
-        connection, wrong = build(model, filled)
+        connection, wrong = build(model, filled, self._folder)
         problems += beyond(problems, wrong)
         self.file.refuse(((name, *path), redaction.redact(what)) for path, what in problems)
         assert connection is not None
@@ -90,7 +90,8 @@ class ConnectionFile:
         variables = model.template_paths() | {(): {"env", "secret"}}
         problems = [*untranslated(entry), *template_problems(entry, names, variables)]
         unrendered = [*later, *model.template_paths(), *dict(problems)]
-        _, wrong = build(model, fill(entry, self._renderer(entry), problems, unrendered))
+        filled = fill(entry, self._renderer(entry), problems, unrendered)
+        _, wrong = build(model, filled, self._folder)
         unfilled: set[KeyPath] = {path for path in later if path[0] in model.model_fields}
         return problems + [found for found in beyond(problems, wrong) if found[0] not in unfilled]
 

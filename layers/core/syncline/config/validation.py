@@ -1,6 +1,7 @@
 """Builds a model from a file's data, and turns pydantic's errors into plain messages."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
@@ -31,9 +32,12 @@ _MESSAGES = {
 }
 
 
-def build(model: type[_Model], data: JsonObject) -> tuple[_Model | None, list[Problem]]:
+def build(
+    model: type[_Model], data: JsonObject, folder: Path | None = None
+) -> tuple[_Model | None, list[Problem]]:
+    """`folder` is the validators' context, for settings that name a file."""
     try:
-        return model.model_validate(data), []
+        return model.model_validate(data, context=folder), []
     except ValidationError as error:
         return None, [(one["loc"], _message(model, one)) for one in error.errors()]
 
