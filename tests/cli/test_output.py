@@ -7,7 +7,7 @@ import pytest
 from rich.cells import cell_len
 
 from syncline.commands.catalog import COMMANDS
-from syncline_tools.cli.spreadsheet import cell
+from syncline_tools.excel import cell
 from tests.support.operating import add_orders
 from tests.support.strategies import customers, orders
 
@@ -23,6 +23,7 @@ def test_every_command_reads_well_and_gives_only_objects_as_json(world, syncline
     world.strategy("orders", orders())
     (job,) = add_orders(world, 1)
     special = {"trace": "SO-0", "skip": f"orders {job}", "check": "", "files": ""}
+    special |= {"strategies": "", "alerts": ""}
     names = [name for name in COMMANDS if name not in ("resolve", "rename")]
     lines = [f"{name} {special.get(name, 'orders')}" for name in names]
     for line in [*lines, f"preview orders {job}", "status"]:

@@ -1,7 +1,7 @@
 import pytest
 
 from syncline.base.errors import UsageError
-from tests.support.operating import add_orders, ask, writes
+from tests.support.operating import add_orders, ask, pages, writes
 from tests.support.strategies import orders
 
 NO = "{{ record.variables.no }}"
@@ -23,6 +23,24 @@ def test_retry_builds_failed_jobs_afresh_and_only_queues(world, monkeypatch, pag
     result = ask(world, "retry", "orders")
     assert sorted(row["number"] for row in result.rows) == [f"SO-{n}" for n in range(5)]
     assert (result.exit_status, states(world), world.shop.documents()) == (0, ["queued"] * 5, [])
+
+
+def test_the_newest_jobs_come_in_pages_of_the_size_asked_for(world):
+    world.strategy("orders", orders())
+    ids = add_orders(world, 12)
+    ask(world, "run", "orders")
+    world.strategy("orders", orders(request={"no": NO, "x": "{{ record.variables.nothing }}"}))
+    for job in ids[:3]:
+        ask(world, "resend", "orders", ids=[job])
+    listed = pages(world, "jobs", "orders", newest=True, page_size=4)
+    assert [len(page.rows) for page in listed] == [4, 4, 4]
+    found = [row["id"] for page in listed for row in page.rows]
+    assert found[:3] == ids[2::-1]
+    assert sorted(found) == sorted(ids)
+    assert states(world, newest=True, state="done", page_size=2) == ["done"] * 9
+    (cause,) = ask(world, "jobs", "orders", by_cause=True).rows
+    assert states(world, newest=True, cause=cause["id"], page_size=2) == ["failed"] * 3
+    assert states(world, ids=[ids[0], ids[5]]) == ["done", "failed"]
 
 
 def test_one_unknown_id_keeps_the_others_from_changing(world):

@@ -20,9 +20,15 @@ _REPLY_SECONDS = 120
 
 class Call:
     def __init__(
-        self, runtime: Runtime, options: Options, event: JsonObject, continuation: Json
+        self,
+        runtime: Runtime,
+        options: Options,
+        event: JsonObject,
+        continuation: Json,
+        page_size: int | None = None,
     ) -> None:
         self.runtime, self.options = runtime, options
+        self.page_size = page_size  # the most rows in one reply, if the caller set a limit
         self._event, self._runs = event, ExitStack()
         self.reply_by = options.deadline
         if math.isfinite(options.deadline):

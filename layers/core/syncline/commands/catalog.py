@@ -4,9 +4,10 @@ The events of the ops function and the command line's options are both made from
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated, Any
 
+from syncline.base.errors import UsageError
 from syncline.commands import rows
 from syncline.commands.command import Command, Help
 from syncline.commands.result import Result, Row
@@ -38,11 +39,21 @@ class Status(Command[rows.StatusRow]):
     """Show how each strategy is doing, and what to do next."""
 
     strategy: Annotated[str | None, Help("only this strategy", "STRATEGY", positional=True)] = None
+    runs: Annotated[int | None, Help("with --json: add this many of the latest runs", "N")] = None
 
     def handle(self, call: "Call") -> Result[rows.StatusRow]:
         from syncline.commands.status import status
 
-        return status(call, self.strategy)
+        return status(call, self.strategy, self.runs)
+
+
+class Strategies(Command[rows.OutlineRow]):
+    """List the strategies, with what each reads and where it delivers."""
+
+    def handle(self, call: "Call") -> Result[rows.OutlineRow]:
+        from syncline.commands.status import strategies
+
+        return strategies(call)
 
 
 @dataclass
@@ -167,13 +178,16 @@ class Changes(StrategyCommand[rows.ChangeRow]):
         return changes(call, self.cursor)
 
 
+@dataclass
 class Fields(StrategyCommand[rows.FieldRow]):
     """List each field of the records, with its types, fill rate and an example."""
+
+    sample: Annotated[int | None, Help("look at only this many records", "N")] = None
 
     def handle(self, call: "Call") -> Result[rows.FieldRow]:
         from syncline.commands.fields import fields
 
-        return fields(call)
+        return fields(call, self.sample)
 
 
 @dataclass
@@ -192,15 +206,24 @@ class Runs(StrategyCommand[rows.RunRow]):
 class Jobs(StrategyCommand[rows.JobRow | rows.CauseRow]):
     """List the deliveries, or the causes of those that are stuck."""
 
+    ids: Annotated[Sequence[str], Help("only these jobs", "ID", positional=True)] = field(
+        default=(), kw_only=True
+    )
     state: Annotated[State | None, Help("only those in this state, such as failed", "STATE")] = None
     by_cause: Annotated[bool, Help("one row for each cause of stuck jobs")] = False
     cause: _Cause = None
+    newest: Annotated[bool, Help("stuck jobs first, and the newest first in each state")] = False
 
     def handle(self, call: "Call") -> Result[rows.JobRow | rows.CauseRow]:
         from syncline.commands.causes import causes
-        from syncline.commands.jobs import jobs
+        from syncline.commands.jobs import jobs, named_jobs, newest_jobs
 
-        return (causes if self.by_cause else jobs)(call, self.state, self.cause)
+        if self.ids:
+            if self.state or self.by_cause or self.cause or self.newest:
+                raise UsageError("Give the ids of jobs or the options of `jobs`, not both.")
+            return named_jobs(call, self.ids)
+        listing = causes if self.by_cause else newest_jobs if self.newest else jobs
+        return listing(call, self.state, self.cause)
 
 
 @dataclass
@@ -359,7 +382,8 @@ class Rename(Command[rows.MessageRow]):
 
 # In the order that `syncline --help` lists them.
 _ALL: list[type[Command[Any]]] = [
-    *(Check, Status, Alerts, Files, Pull, Reconcile, Generate, Deliver, Run, Backfill, Watermark),
+    *(Check, Status, Strategies, Alerts, Files),
+    *(Pull, Reconcile, Generate, Deliver, Run, Backfill, Watermark),
     *(Export, Changes, Fields, Runs, Jobs, Codes, Retry, Resolve, Resend, Skip),
     *(Preview, Trace, Probe, Pause, Resume, Unlock, Rebind, Rename),
 ]

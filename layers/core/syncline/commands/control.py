@@ -9,6 +9,7 @@ from syncline.commands.call import Call
 from syncline.commands.paging import counted, page
 from syncline.commands.result import Result
 from syncline.commands.rows import MessageRow, PauseRow, RunRow, UnlockRow, WatermarkRow
+from syncline.config.strategies import Strategy
 from syncline.domain.progress import Control
 from syncline.stages import rebind as rebinding
 from syncline.stages import rename as renaming
@@ -105,8 +106,11 @@ def rename(call: Call, old: str) -> Result[MessageRow]:
 
 
 def runs(call: Call, limit: int) -> Result[RunRow]:
+    return page(call, counted(lambda: latest_runs(call, call.strategy, limit)))
+
+
+def latest_runs(call: Call, strategy: Strategy, limit: int) -> list[RunRow]:
     if not 0 < limit <= _MAX_RUNS:
         raise UsageError(f"The limit must be a whole number from 1 to {_MAX_RUNS}, not {limit}.")
-    zone = {"timezone": call.strategy.timezone}
-    found = call.runtime.store.states.runs(call.strategy.name, limit)
-    return page(call, counted(lambda: (cast(RunRow, run | zone) for run in found)))
+    found = call.runtime.store.states.runs(strategy.name, limit)
+    return [cast(RunRow, run | {"timezone": strategy.timezone}) for run in found]

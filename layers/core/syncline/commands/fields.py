@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from decimal import Decimal
 
+from syncline.base.errors import UsageError
 from syncline.base.exactjson import Json, JsonObject
 from syncline.base.redaction import redact
 from syncline.commands.call import Call
@@ -17,13 +18,17 @@ _TYPES = {str: "text", bool: "boolean", int: "integer", Decimal: "decimal"}
 _TYPES |= {list: "list", dict: "object", type(None): "null"}
 
 
-def fields(call: Call) -> Result[FieldRow]:
+def fields(call: Call, sample: int | None) -> Result[FieldRow]:
+    if sample is not None and sample < 1:
+        raise UsageError(f"The sample must be at least 1 record, not {sample}.")
     cursor, records, stats = call.position or (None, 0, {})
     for record in call.run.mirror.walk(cursor):
         if not record.head.deleted:
             records += 1
             _count(stats, record.data)
             call.run.advance(records, None)
+        if records == sample:
+            break
         if call.is_late:
             position: Json = [cursor_after(record.head.id), records, stats]
             return Result(continuation=call.continuation(position))

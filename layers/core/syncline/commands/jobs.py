@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 
 from syncline.base.errors import UsageError
+from syncline.base.exactjson import Json
 from syncline.base.excerpts import shorten
 from syncline.base.redaction import redact
 from syncline.commands.call import Call
 from syncline.commands.causes import slots_with_cause
-from syncline.commands.paging import Step, page
+from syncline.commands.paging import Step, counted, page
 from syncline.commands.result import Result
 from syncline.commands.rows import JobRow
+from syncline.jobs.causes import cause_of
 from syncline.jobs.model import CLOSED, Job, State
 from syncline.stages import job_actions
 from syncline.store.shards import cursor_after
@@ -54,6 +57,32 @@ def jobs(call: Call, state: State | None, cause: str | None) -> Result[JobRow]:
 
     is_indexed = cause or not (state is None or state in CLOSED)
     return page(call, from_the_index if is_indexed else from_all)
+
+
+def named_jobs(call: Call, ids: Sequence[str]) -> Result[JobRow]:
+    known = job_actions.known_jobs(call.run, ids)
+    return page(call, counted(lambda: (job_row(stored.job) for stored in known)))
+
+
+def newest_jobs(call: Call, state: State | None, cause: str | None) -> Result[JobRow]:
+    """In the order of the index, so that a page costs the same however many jobs there are."""
+    run = call.run
+    run.require_target()
+
+    def is_wanted(job: Job) -> bool:
+        return state in (None, job.state) and (cause is None or cause_of(job).id == cause)
+
+    def steps(position: Json) -> Iterator[Step[JobRow]]:
+        slots = run.store.queue(run.name).newest_first(state, position)
+        # A slot that an earlier release wrote has no cause, so its job must be read.
+        likely = (pair for pair in slots if cause is None or pair[1].cause in (cause, ""))
+        while batch := list(islice(likely, min(call.page_size or JOBS_AT_A_TIME, 400) + 1)):
+            found = run.store.jobs(run.name).get_many(slot.id for _, slot in batch)
+            for after, slot in batch:
+                stored = found.get(slot.id)
+                yield after, job_row(stored.job) if stored and is_wanted(stored.job) else None
+
+    return page(call, steps)
 
 
 def resolve(call: Call, job_id: str, receipt: str | None, *, not_sent: bool) -> Result[JobRow]:

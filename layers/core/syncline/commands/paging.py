@@ -21,12 +21,14 @@ _PIECE_BYTES = 1 * MB
 
 
 def page(call: Call, steps_after: Callable[[Json], Iterable[Step[Row]]]) -> Result[Row]:
-    """Return the next page of the steps. A step with a large row may be run more than once."""
+    """Return the next page of the steps. The step that begins a page may be run twice."""
     start, last_piece = call.position or (None, None)
     rows: list[Row] = []
     position, size = start, 0
     try:
         for after, row in steps_after(start):
+            if row is not None and len(rows) == call.page_size:
+                break  # only now, so that the last page has no continuation
             data = b"" if row is None else exactjson.dumps(row)
             if len(data) > _LARGE_ROW_BYTES:
                 if rows:

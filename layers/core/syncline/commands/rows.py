@@ -28,6 +28,16 @@ class FileRow(TypedDict):
 class ConcernRow(TypedDict):
     kind: str
     message: str
+    command: str
+
+
+class OutlineRow(StrategyRow):
+    source: str  # the connection, or the strategy whose mirror feeds this one
+    target: str | None  # the connection
+    schedule: str | None
+    timezone: str
+    enabled: bool
+    paused: bool
 
 
 class StatusRow(StrategyRow):
@@ -51,6 +61,7 @@ class StatusRow(StrategyRow):
     errors: dict[str, str]
     concerns: list[ConcernRow]
     next: str | None
+    runs: NotRequired[list["RunRow"]]  # with `--runs`, newest first
 
 
 class RunRow(StrategyRow):

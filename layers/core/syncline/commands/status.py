@@ -1,28 +1,49 @@
-"""`status`: shows how each strategy is doing, and the next command to run."""
+"""`strategies` lists the strategies. `status` shows how each is doing, and what to do next."""
 
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
 from syncline.commands.call import Call
+from syncline.commands.control import latest_runs
 from syncline.commands.health import concerns_of, failing_robots, robot_concern
 from syncline.commands.paging import Step, page
 from syncline.commands.result import Result
-from syncline.commands.rows import StatusRow
+from syncline.commands.rows import OutlineRow, StatusRow
 from syncline.commands.snapshot import StrategySnapshot
 from syncline.domain import due
 from syncline.domain.schedule import first_due
 from syncline.jobs.model import ACTIVE, CLOSED, State
 
 
-def status(call: Call, name: str | None) -> Result[StatusRow]:
-    strategies = list(call.runtime.project.strategies.values())
-    chosen = [call.strategy] if name else strategies
+def strategies(call: Call) -> Result[OutlineRow]:
+    known = call.runtime.project.strategies
+    progress = call.runtime.store.states.progress_of(set(known))
+    rows = [
+        OutlineRow(
+            strategy=name,
+            source=one.source.connection or one.mirror,
+            target=one.target.connection if one.target else None,
+            schedule=one.schedule,
+            timezone=one.timezone,
+            enabled=one.enabled,
+            paused=bool(progress[name].control.paused),
+        )
+        for name, one in known.items()
+    ]
+    return Result(rows)
+
+
+def status(call: Call, name: str | None, runs: int | None) -> Result[StatusRow]:
+    chosen = [call.strategy] if name else list(call.runtime.project.strategies.values())
     robots = failing_robots(call.runtime)
 
     def steps(done: int | None) -> Iterator[Step[StatusRow]]:
         for at in range(done or 0, len(chosen)):
-            yield at + 1, _row(StrategySnapshot(call.runtime, chosen[at]), robots)
+            row = _row(StrategySnapshot(call.runtime, chosen[at]), robots)
+            if runs is not None:
+                row["runs"] = latest_runs(call, chosen[at], runs)
+            yield at + 1, row
 
     result = page(call, steps)
     if call.runtime.is_scheduled or result.continuation:
@@ -59,7 +80,9 @@ def _row(snapshot: StrategySnapshot, robots: dict[str, str]) -> StatusRow:
         "held": bool(held or snapshot.changed_binding),
         "binding": snapshot.changed_binding,
         "errors": snapshot.errors,
-        "concerns": [{"kind": concern.kind, "message": concern.message} for concern in concerns],
+        "concerns": [
+            {"kind": c.kind, "message": c.message, "command": c.command} for c in concerns
+        ],
         "next": concerns[0].command if concerns else _routine_step(snapshot),
     }
 

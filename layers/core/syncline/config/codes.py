@@ -17,6 +17,8 @@ _HEADER_WITHIN = 50  # rows
 _MOST_PROBLEMS = 20
 # What Excel makes of a long code in a cell that is not formatted as text.
 _SHORTENED = re.compile(r"\d([.,]\d+)?E\+\d\d")
+# A file of missing codes has an apostrophe before a code that Excel would run as a formula.
+_ESCAPED_FORMULA = re.compile("'[-=+@－＝＋＠]")
 _FORMULA_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!"}
 
 _Rows = Iterator[tuple[int, list[str]]]
@@ -41,6 +43,8 @@ def read_code_table(path: Path) -> dict[str, str]:
                 f"{lines[source]}. Keep one of the rows."
             )
         lines.setdefault(source, line)
+        if _ESCAPED_FORMULA.match(source):
+            table.setdefault(source[1:], target)
         if problem and len(problems) < _MOST_PROBLEMS:
             problems.append(f"{label(path)}:{line}: {problem}")
     if problems:

@@ -5,6 +5,7 @@ The first character of a slot sorts jobs into three ranges: `!` needs a person o
 release wrote it.
 """
 
+import heapq
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -12,10 +13,11 @@ from functools import partial
 
 from pynamodb.expressions.condition import Condition
 
+from syncline.base.exactjson import Json
 from syncline.jobs.causes import cause_of
 from syncline.jobs.model import CLOSED, Action, Job, State
 from syncline.store.models import JobItem
-from syncline.store.shards import Shards
+from syncline.store.shards import Shards, shard_of
 from syncline.store.table import Table
 
 
@@ -96,6 +98,24 @@ class Queue:
         active = self._slots(JobItem.slot.startswith("@"))
         ids = {slot.id for slot in active if slot.state is not State.QUEUED}
         return ids | {slot.id for s in (State.UNKNOWN, State.BLOCKED) for slot in self.stuck(s)}
+
+    def newest_first(self, state: State | None, position: Json) -> Iterator[tuple[Json, Slot]]:
+        """Stuck jobs, then active, then closed. Each comes with the position after it."""
+        prefixes = ["!", "@", f"~{State.DONE}#", f"~{State.SKIPPED}#"]
+        if state:  # A job in any state may have a due time.
+            prefixes = ["@", f"{'~' if state in CLOSED else '!'}{state}#"]
+        first: int = position[0] if position else 0
+        seen: dict[str, list[str]] = position[1] if position else {}  # by shard
+        for at, prefix in enumerate(prefixes[first:], first):
+            shards = [
+                self._table.slots_backwards(partition, prefix, seen.get(str(shard)))
+                for shard, partition in enumerate(self.shards.partitions)
+            ]
+            for item in heapq.merge(*shards, key=lambda item: item.slot, reverse=True):
+                seen = seen | {str(shard_of(item.sk)): [item.slot, item.sk]}
+                if state in (None, (slot := _slot(item)).state):
+                    yield [at, seen], slot
+            seen = {}
 
     def count_closed(self, state: State) -> int:
         where = JobItem.slot.startswith(f"~{state}#")

@@ -90,6 +90,23 @@ class Table(Generic[M]):
         with self._errors():
             yield from ResultIterator(query, (self._name, pk, where), options, load, limit)
 
+    def slots_backwards(self, pk: str, prefix: str, after: Sequence[str] | None) -> Iterator[M]:
+        """The index entries whose slots have this prefix. `after` is a slot and its sort key."""
+        options: dict[str, Any] = {
+            "consistent_read": True,
+            "index_name": _INDEX,
+            "scan_index_forward": False,
+            "limit": _SCAN_PAGE,
+        }
+        if after:
+            key = {"pk": pk, "slot": after[0], "sk": after[1]}
+            options["exclusive_start_key"] = {name: {"S": value} for name, value in key.items()}
+        arguments = (self._name, pk, SlotIndex.slot.startswith(prefix))
+        with self._errors():
+            yield from ResultIterator(
+                self._connection.query, arguments, options, self.model.from_raw_data
+            )
+
     def count(self, pk: str, where: Condition | None = None, *, by_slot: bool = False) -> int:
         index = _INDEX if by_slot else None
         options = {"consistent_read": True, "index_name": index, "select": "COUNT"}
