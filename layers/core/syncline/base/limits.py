@@ -9,6 +9,7 @@ NOTES_BYTES = 64 * 1024
 NESTING = 100
 # DynamoDB takes 1,024 bytes in a sort key, and some keys put a prefix before the id.
 ID_BYTES = 900
+PARTS = 1000
 HOOK_SECONDS = 30
 YAML_BYTES = 1 * MB
 YAML_NODES = 50_000

@@ -3,6 +3,7 @@
 from syncline.base.exactjson import as_key, get_path
 from syncline.domain.records import Record
 from syncline.stages.run import Run
+from syncline.templating.compiler import is_template
 
 
 def indexed_records(run: Run, typed: str) -> list[str]:
@@ -16,6 +17,7 @@ def unindexed_path(run: Run) -> str | None:
     spec = run.strategy.source
     # With one path in `by`, the number is the job's id.
     path = spec.gather.by[0] if spec.gather and len(spec.gather.by) > 1 else None
+    path = None if is_template(path) else path
     path = path or (spec.number if spec.mirror else None)
     return None if path == run.feeder.source.number else path
 

@@ -92,7 +92,10 @@ def resolve(call: Call, job_id: str, receipt: str | None, *, not_sent: bool) -> 
             "Look in the target, then give one of the two: --receipt with the document's id "
             "there, or --not-sent if it is not there."
         )
-    (stored,) = job_actions.known_jobs(run, [job_id])
+    stored, *others = job_actions.known_jobs(run, [job_id])
+    if others:
+        parts = ", ".join(one.job.id for one in (stored, *others[:9]))
+        raise UsageError(f"{job_id} has several parts, such as {parts}. Name one of them.")
     return Result([job_row(job_actions.resolve(run, stored, receipt and receipt.strip()))])
 
 

@@ -11,9 +11,10 @@ from syncline.commands.result import Result
 from syncline.commands.rows import SourcePreviewRow, TargetPreviewRow
 from syncline.domain.reading import PageRef
 from syncline.jobs import state_machine
-from syncline.jobs.model import Intent, Job, Plan, State
-from syncline.stages.generate.builder import Builder
+from syncline.jobs.model import Job, State
+from syncline.stages.generate.builder import Build, Builder
 from syncline.stages.generate.inputs import JobInput, JobInputs
+from syncline.stages.generate.parts import Family
 from syncline.stages.generate.wiring import builder_for, group_namer
 from syncline.stages.pull.pages import PageFetcher
 from syncline.stages.pull.source_clock import SourceClock
@@ -25,8 +26,13 @@ def preview(call: Call, typed: str | None) -> Result[SourcePreviewRow | TargetPr
     if typed is None:
         return Result([redact(_source_row(call.run_of(call.run.feeder)))])
     run, builder = call.run, builder_for(call.run, dry=True)
-    inputs = _inputs(run, builder.inputs, typed)
-    result = page(call, counted(lambda: (redact(_target_row(run, builder, s)) for s in inputs)))
+    named = builder.jobs.get(typed) if builder.parts.has_parts else None
+    inputs = _inputs(run, builder.inputs, named.job.whole_id if named else typed)
+    builds = (build for source in inputs for build in _builds(builder, source))
+    rows = [redact(_target_row(run, build)) for build in builds]
+    if named and named.job.part:
+        rows = [row for row in rows if row["id"] == typed]
+    result = page(call, counted(lambda: iter(rows)))
     later = ", ".join(run.strategy.hooks.get("BeforeTargetInvoke", []))
     return replace(
         result,
@@ -82,13 +88,27 @@ def _groups_of(run: Run, inputs: JobInputs, row_ids: list[str]) -> list[str]:
     return [namer.name(row.head.id, row.data) for row in run.mirror.get_many(row_ids)]
 
 
-def _target_row(run: Run, builder: Builder, source: JobInput) -> TargetPreviewRow:
-    stored = builder.jobs.get(source.id)
-    before = stored.job if stored else Job(source.id, Plan(Intent.NOTHING))
+def _builds(builder: Builder, whole: JobInput) -> list[Build]:
+    """One for each part, leaving out those that have vanished and need nothing more."""
     # A gathered document that has to wait is still shown, with the rows that it has so far.
-    build = replace(builder, group_guard=None).build(before, source)
-    plan = builder.reason_to_hold(before, source) or build.plan
-    job = state_machine.retry(build.job, plan, run.clock.now())
+    unguarded = replace(builder, group_guard=None)
+
+    def previewed(before: Job, source: JobInput) -> Build:
+        build = unguarded.build(before, source)
+        plan = builder.reason_to_hold(before, source) or build.plan
+        return replace(build, job=state_machine.retry(build.job, plan, builder.context.clock.now()))
+
+    family = Family(whole, builder.parts.jobs_of([whole.id])[whole.id], builder.inputs)
+    if not builder.parts.has_parts:
+        return [previewed(family.job(whole.id), whole)]
+    _, builds = unguarded.build_family(family, lambda job, source: True, previewed)
+    inputs = family.inputs
+    shown = [builds[n] for n in inputs if not inputs[n].deleted or builds[n].job.may_be_in_target]
+    return shown or list(builds.values())
+
+
+def _target_row(run: Run, build: Build) -> TargetPreviewRow:
+    job = build.job
     return {
         "strategy": run.name,
         "id": job.id,

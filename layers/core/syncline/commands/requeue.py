@@ -24,6 +24,7 @@ def retry(call: Call, named: Sequence[str], cause: str | None) -> Result[JobRow]
     if named and cause:
         raise UsageError("Give the ids of jobs or --cause, not both.")
     result, notes = Result[JobRow](), []
+    named = _job_ids(call, named)
     if run.strategy.target or named or cause:
         notes = _notes_on_unchanged(call, named, State.DONE, State.UNKNOWN)
 
@@ -42,7 +43,7 @@ def retry(call: Call, named: Sequence[str], cause: str | None) -> Result[JobRow]
 
 
 def resend(call: Call, named: Sequence[str], *, dry: bool) -> Result[JobRow]:
-    run = call.run
+    run, named = call.run, _job_ids(call, named)
     notes = _notes_on_unchanged(call, named, State.UNKNOWN)
     if not call.position:
         job_actions.check_can_resend(run, job_actions.known_jobs(run, named))
@@ -65,6 +66,10 @@ def resend(call: Call, named: Sequence[str], *, dry: bool) -> Result[JobRow]:
     if not result.continuation:
         notes.append("This was a dry run, and changed nothing.")
     return replace(result, message="\n".join(notes) or None)
+
+
+def _job_ids(call: Call, named: Sequence[str]) -> list[str]:
+    return [stored.job.id for stored in job_actions.known_jobs(call.run, named)] if named else []
 
 
 def _rebuild_in_pages(

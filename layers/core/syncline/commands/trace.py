@@ -14,6 +14,7 @@ from syncline.commands.result import Result
 from syncline.commands.rows import TraceRow
 from syncline.jobs.model import Job
 from syncline.stages.generate.inputs import job_inputs
+from syncline.stages.generate.wiring import part_index
 from syncline.stages.run import Run
 from syncline.store.shards import can_be_id, cursor_after
 
@@ -52,7 +53,9 @@ def _rows(run: Run, number: str, walked: list[str]) -> Iterator[JsonObject]:
     ids = list(dict.fromkeys([*indexed, *walked]))
     if run.strategy.target:
         wanted = job_inputs(run).touched_by(ids) + [number] * can_be_id(number)
-        found = run.store.jobs(run.name).get_many(wanted)
+        found = run.store.jobs(run.name).get_many(wanted[-1:])  # It may be the id of one part.
+        for family in part_index(run).jobs_of(wanted).values():
+            found |= family
         jobs = [found[name].job for name in sorted(found)]
     # Records that the upstream strategy finds are shown under that strategy.
     elsewhere = indexed if run.strategy.source.mirror else []

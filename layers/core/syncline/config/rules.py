@@ -6,7 +6,7 @@ from syncline.base.errors import UsageError
 from syncline.base.times import parse_time
 from syncline.config.problems import Problem, suggest
 from syncline.config.strategies import SOURCE_HOOKS, TARGET_HOOKS, Strategy, TargetSpec
-from syncline.config.templates import condition_problems, constant_problems
+from syncline.config.templates import condition_problems, constant_problems, readable_usages
 
 _BESIDE_MIRROR = {"mirror", "start", "where", "number", "gather"}
 
@@ -82,3 +82,11 @@ def _target_problems(target: TargetSpec) -> Iterator[Problem]:
     yield from condition_problems(("target", "when"), target.when)
     for at, needed in enumerate(target.requires):
         yield from constant_problems(("target", "requires", at), needed)
+    if split := target.split:
+        yield from constant_problems(("target", "split", "rows"), split.rows)
+        if not (split.by or split.max):
+            yield ("target", "split"), "Nothing says how to split. Add by, max or both."
+        return
+    for path, usage in readable_usages(target.model_dump()):
+        if "part" in usage.variables:
+            yield ("target", *path), "There is no variable part here. Add target.split."

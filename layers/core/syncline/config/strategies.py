@@ -39,7 +39,9 @@ TARGET_HOOKS = ("AfterTargetGenerate", "BeforeTargetInvoke", "AfterTargetInvoke"
 
 
 class GatherSpec(Spec):
-    by: Several[Text] = Field(min_length=1, description="The paths that a document's rows share.")
+    by: Several[Text] = Field(
+        min_length=1, description="The paths, or templates, whose values a document's rows share."
+    )
     into: Text = Field("lines", description="The key that the rows are put under.")
     wait: WholeSeconds | None = Field(
         None, description="How long no row may have changed; by default the source's lookback."
@@ -53,6 +55,7 @@ class SourceSpec(Spec):
         "api": {"env", "secret"},
         "request": WINDOW_VARIABLES,
         "where": {"env", "record"},
+        "gather.by": {"record"},
     }
     # What `probe` suggests when no row has a time.
     time_advice: ClassVar[str] = ""
@@ -104,6 +107,15 @@ class CallSpec(Spec):
     request: dict[str, Any] | None = Field(None, description="The call's own parameters.")
 
 
+class SplitSpec(Spec):
+    list: Text = Field(description="The path of the lines that are divided among the parts.")
+    by: Text | None = Field(None, description="A path in each line. Each value makes a part.")
+    max: Count | None = Field(None, description="The most lines in one part.")
+    rows: Text | None = Field(
+        None, description="A template whose result replaces the list first, such as its totals."
+    )
+
+
 class RetrySpec(Spec):
     attempts: Count = Field(5, description="Refusals after which a job has failed.")
     backoff: Seconds = Field(60, description="The wait after the first refusal.")
@@ -127,6 +139,7 @@ class TargetSpec(Spec):
         "request": BUILD_VARIABLES | {"secret"},
         "when": BUILD_VARIABLES,
         "requires": BUILD_VARIABLES,
+        "split.rows": {"env", "record"},
         "on_delete.api": CALL_VARIABLES,
         "on_delete.request": CALL_VARIABLES,
     }
@@ -136,6 +149,7 @@ class TargetSpec(Spec):
     request: dict[str, Any] = Field(description="The document: templates over `record`.")
     when: Condition | None = Field(None, description="Deliver only records for which this holds.")
     requires: Several[Text] = Field([], description="Templates that must all give a value.")
+    split: SplitSpec | None = Field(None, description="Make several documents of one record.")
     on_delete: CallSpec | None = Field(None, description="What to call when a record is deleted.")
     if_exists: Literal["fail", "adopt", "update"] = Field(
         "fail", description="What to do with a document that is there before the first send."

@@ -13,8 +13,8 @@ from syncline.templating.directives import DIRECTIVES, check_directives
 from syncline.templating.inspection import Call, Usage, check_template, inspect, walk
 
 WINDOW_VARIABLES = {"env", "secret", "LAST_SYNC_TIME", "CURRENT_TIME"}
-BUILD_VARIABLES = {"env", "record", "lookup", "delivered", "code", "CURRENT_TIME"}
-CALL_VARIABLES = {"env", "secret", "record", "request", "receipt"}
+BUILD_VARIABLES = {"env", "record", "part", "lookup", "delivered", "code", "CURRENT_TIME"}
+CALL_VARIABLES = {"env", "secret", "record", "part", "request", "receipt"}
 SAMPLE_TIME = 1_767_225_600
 _STORED = ("target", "request")  # stored with a placeholder for each secret
 _SECRET_AS_IT_IS = (
@@ -166,7 +166,7 @@ def _lookup_problems(call: Call, names: Names) -> Iterator[str]:
         fix = suggest(str(call.first), names.strategies)
         yield f"{call.function}() names {call.first}, which is no strategy. {fix}"
     selectors = _SELECTORS[call.function]
-    chosen = call.keywords - {"default", "strategy"}
+    chosen = call.keywords - {"default", "strategy", *["part"] * (call.function == "delivered")}
     if call.positional > 1 or len(chosen) != 1 or not chosen <= set(selectors):
         ways = " or ".join(f"{selector}=…" for selector in selectors)
         yield f"{call.function}() takes a strategy and one key. Give it {ways}."

@@ -108,6 +108,7 @@ class Control:
     reconcile_requested_at: int | None = None  # by a reader that wrote and then lost its lease
     recheck_requests: int = 0  # rises when a command builds a job that waits for something
     receipts: int = 0  # the last entry of the receipt feed
+    has_parts: bool = False  # it has jobs of `target.split`, which may have been removed since
     salt: str | None = None  # makes the placeholders for secrets in stored requests unguessable
     duplicate_of: str | None = None  # the strategy that it seems to be renamed or copied from
     renaming: list[str] | None = None  # the old and the new name, until `rename` has finished

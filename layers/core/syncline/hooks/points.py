@@ -73,6 +73,7 @@ class AfterTargetGenerate(Hook):
 
     record: Json
     ids: list[str]
+    part: JsonObject | None  # its `key` and `index`, with `target.split`
 
 
 class BeforeTargetInvoke(Hook):

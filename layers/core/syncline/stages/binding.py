@@ -13,6 +13,7 @@ from syncline.config.strategies import SourceSpec, Strategy
 from syncline.connectors.base import Source, Target
 from syncline.domain.progress import Progress, ReadState
 from syncline.store.state import States
+from syncline.templating.compiler import is_template
 
 
 def id_path(source: Source, spec: SourceSpec) -> IdPath:
@@ -29,6 +30,8 @@ def feed_binding(strategy: Strategy, feeder: ReadState) -> JsonObject:
     """The mirror and the `gather` key, which together decide the ids of jobs."""
     gather = strategy.source.gather
     identity = {"mirror": strategy.mirror, "generation": feeder.generation}
+    if gather and any(map(is_template, gather.by)):  # A row's day depends on the zone.
+        identity["timezone"] = strategy.timezone
     return _feed_binding(identity | {"gather": gather and list(gather.by)})
 
 

@@ -27,7 +27,7 @@ from syncline.store.mirror import Mirror
 from syncline.store.tasks import Task, Tasks
 
 _SOURCE_POINTS = ("BeforeSourceJobInsert", "AfterSourceInvoke")
-_KEPT_FOR_LATER = ("request", "response", "ok", "record", "ids")
+_KEPT_FOR_LATER = ("request", "response", "ok", "record", "ids", "part")
 
 
 @dataclass(frozen=True)

@@ -90,7 +90,7 @@ def run_hook(
             f"{point.__name__}.{method} has no {', '.join(sorted(unknown))}. "
             f"It has {', '.join(sorted(offered))}."
         )
-    plain = {"request": {}, "response": {}, "record": {}, "ok": True, "ids": ["1"]}
+    plain = {"request": {}, "response": {}, "record": {}, "ok": True, "ids": ["1"], "part": None}
     values = plain | {"job": Job(["1"])} | attributes
     given = {key: values[key] if key == "job" else exactjson.copy(values[key]) for key in offered}
     instance = cls(adapter=RecordingAdapter(replies), **given)

@@ -72,7 +72,7 @@ class QiqiaoSourceSpec(SourceSpec):
 
 class QiqiaoTargetSpec(TargetSpec):
     templates = TargetSpec.templates | {
-        "id": {"env", "record", "request"},
+        "id": {"env", "record", "part", "request"},
         "options": {"env", "secret", "record"},
     }
 

@@ -37,7 +37,7 @@ def deliver(run: Run) -> str | None:
             raise
     if state.held:
         raise HeldError(state.held)
-    report_stuck_jobs(run.context, run.store.queue(run.name))
+    report_stuck_jobs(run.context, run.store)
     return None
 
 

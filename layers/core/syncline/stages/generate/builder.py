@@ -21,7 +21,6 @@ from syncline.config.strategies import TargetSpec
 from syncline.config.templates import variables_in
 from syncline.connectors.base import Target
 from syncline.domain import waits
-from syncline.domain.sending import Document
 from syncline.hooks.runner import call
 from syncline.jobs import state_machine
 from syncline.jobs.history import History
@@ -31,6 +30,7 @@ from syncline.stages.generate.first_send import FirstSendPolicy
 from syncline.stages.generate.group_guard import GroupGuard, GroupNotReadyError
 from syncline.stages.generate.inputs import JobInput, JobInputs
 from syncline.stages.generate.lookups import Dependencies, Lookups
+from syncline.stages.generate.parts import Family, PartIndex
 from syncline.stages.generate.timed_conditions import next_true
 from syncline.stages.generate.write_backs import WriteBacks
 from syncline.stages.hook_adapter import HookFactory
@@ -44,6 +44,7 @@ Change: TypeAlias = tuple[Job, Job]  # a job before and after
 
 
 class SaveListener(Protocol):
+    def before_parts(self, whole_id: str) -> None: ...
     def before_save(self, before: Job, job: Job) -> None: ...
     def after_save(self, before: Job, job: Job) -> None: ...
 
@@ -67,6 +68,7 @@ class Builder:
     target: Target
     jobs: Jobs
     inputs: JobInputs
+    parts: PartIndex
     keys: DocumentKeys
     lookups: Lookups
     hooks: HookFactory
@@ -77,6 +79,14 @@ class Builder:
 
     def update(self, job_ids: Sequence[str], wanted: Selector) -> Iterator[Change]:
         """Build jobs whose records have changed, or which were woken."""
+        if self.parts.has_parts:
+            named = set(job_ids)
+
+            def is_chosen(job: Job, source: JobInput) -> bool:
+                is_named = job.id in named or (source.whole or source).id in named
+                return is_named and wanted(job, source)
+
+            return self._each_family(job_ids, is_chosen, self._updated)
         return self._each(job_ids, wanted, self._updated)
 
     def rebuild(
@@ -93,7 +103,34 @@ class Builder:
             build = self.build(state_machine.admit(job) if admit else job, source, afresh=admit)
             return replace(build, job=transition(build.job, build.plan, self.context.clock.now()))
 
+        if self.parts.has_parts:
+            named = set(job_ids)
+            return self._each_family(job_ids, lambda j, s: j.id in named and wanted(j, s), rebuilt)
         return self._each(job_ids, wanted, rebuilt)
+
+    def build_family(
+        self, family: Family, wanted: Selector, change: Callable[[Job, JobInput], Build]
+    ) -> tuple[Family, dict[str, Build]]:
+        """Apply `change` to the wanted parts, and bring the others up to date with their record."""
+        if not (chosen := family.chosen(wanted)):
+            return family, {}
+        family = self._with_checked_rows(family, chosen | family.outdated())
+
+        def build(source: JobInput) -> Build:
+            self.context.deadline.check()
+            job = family.admitted(family.job(source.id))
+            built = (change if wanted(job, source) else self._updated)(job, source)
+            return replace(
+                built, job=family.linked(built.job, is_held=built.held_until is not None)
+            )
+
+        outdated = family.outdated()
+        names = [*sorted(chosen & family.inputs.keys()), *sorted(outdated - chosen)]
+        builds = {name: build(family.inputs[name]) for name in names}
+        obstacles = family.obstacles({name: built.job for name, built in builds.items()})
+        for name, obstacle in obstacles.items():
+            builds[name] = build(replace(family.inputs[name], obstacle=obstacle))
+        return family, builds
 
     def build(self, job: Job, source: JobInput, *, afresh: bool = False) -> Build:
         """Unless `afresh`, a delivered request does not count as changed by time alone."""
@@ -134,27 +171,25 @@ class Builder:
         """What the input asks for. Raises if a template or hook fails, or something is missing."""
         if source.deleted:
             intent = Intent.REMOVE if self.spec.on_delete else Intent.NOTHING
-            return Plan(intent, "Its record is deleted, cancelled or no longer passes `where`.")
+            return Plan(intent, source.why_deleted)
         if source.fault:
             return Plan(Intent.BUILD_FAILED, source.fault)
-        if self.target.is_own_record(source.id):
+        if self.target.is_own_record((source.whole or source).id):
             return Plan(Intent.NOTHING, "This strategy itself created the record.")
         record = self.target.without_own_rows(source.data)
-        renderer = self._renderer.bind(record=record)
+        renderer = self._renderer.bind(record=record, part=_part_variable(source))
         if self.spec.when and not self._passes(self.spec.when, renderer, Renderer.holds):
             if self.write_backs.ended_when(job, source):
                 return Plan(Intent.FULFILLED)
             return Plan(Intent.NOTHING, "Its record does not pass `when`.")
-        if why_not := self.first_send.check(job, source, self.lookups.asked):
+        if why_not := self.first_send.check(job, source.whole or source, self.lookups.asked):
             return Plan(Intent.NOTHING, why_not)
-        for template in self.spec.requires:
-            if not self._passes(template, renderer, _gives_value):
-                raise DependencyMissingError(f"Waiting for `requires` to give a value: {template}")
+        self._check_requirements(source, renderer)
 
         def plan_at(at: int) -> Plan:
             request = renderer.render(self.spec.request, CURRENT_TIME=at)
             request = self._after_hooks(source, record, request, history)
-            key = self.keys.key_digest(Document(job.id, request, record))
+            key = self.keys.key_digest(replace(source.document(request), record=record))
             digest, config_hash = exactjson.digest(request), self.keys.find_config_hash
             built_at = at if self._request_uses_time else None
             return Plan(Intent.SEND, None, request, digest, key, config_hash, built_at)
@@ -164,6 +199,16 @@ class Builder:
             if as_before.digest == job.plan.digest:
                 return as_before
         return plan_at(int(self.context.clock.now()))
+
+    def _check_requirements(self, source: JobInput, renderer: Renderer) -> None:
+        if obstacle := source.obstacle:
+            if not obstacle.is_temporary:
+                raise TemplateError(obstacle.reason)
+            self.lookups.asked.missing.add(waits.for_time(0))
+            raise DependencyMissingError(obstacle.reason)
+        for template in self.spec.requires:
+            if not self._passes(template, renderer, _gives_value):
+                raise DependencyMissingError(f"Waiting for `requires` to give a value: {template}")
 
     @cached_property
     def _request_uses_time(self) -> bool:
@@ -190,6 +235,49 @@ class Builder:
             else:
                 yield from self._each([source.id], wanted, change)
 
+    def _each_family(
+        self, job_ids: Sequence[str], wanted: Selector, change: Callable[[Job, JobInput], Build]
+    ) -> Iterator[Change]:
+        known = self.jobs.get_many(job_ids)
+        whole_ids = [known[name].job.whole_id if name in known else name for name in job_ids]
+        stored = self.parts.jobs_of(whole_ids)
+        for whole in self.inputs.load(stored):
+            yield from self._save_family(
+                Family(whole, stored[whole.id], self.inputs), wanted, change
+            )
+
+    def _save_family(
+        self, family: Family, wanted: Selector, change: Callable[[Job, JobInput], Build]
+    ) -> list[Change]:
+        family, builds = self.build_family(family, wanted, change)
+        if self.listener and builds and family.outdated():
+            self.listener.before_parts(family.whole.id)
+            self.parts.add(b.job for name, b in builds.items() if name not in family.stored)
+        saved: dict[str, Change] = {}
+
+        def is_left(job: Job, source: JobInput) -> bool:
+            return job.id in builds and job.id not in saved
+
+        def change_again(job: Job, source: JobInput) -> Build:
+            return (change if wanted(job, source) else self._updated)(job, source)
+
+        for name, build in builds.items():
+            if not self._save(family.job(name), build, family.stored.get(name)):
+                rest = self._each_family([family.whole.id], is_left, change_again)
+                return [*saved.values(), *rest]
+            saved[name] = family.job(name), build.job
+        return list(saved.values())
+
+    def _with_checked_rows(self, family: Family, names: set[str]) -> Family:
+        """Check a gathered document's rows once for all of its parts."""
+        guard, whole = self.group_guard, family.whole
+        try:
+            if guard and any(self._needs_check(family.job(n), family.inputs[n]) for n in names):
+                return replace(family, whole=guard.without_gone_rows(whole))
+        except GroupNotReadyError as hold:
+            return replace(family, whole=replace(whole, not_ready=hold))
+        return family
+
     def _updated(self, before: Job, source: JobInput) -> Build:
         build, now = self.build(before, source), self.context.clock.now()
         job, plan = build.job, build.plan
@@ -204,20 +292,28 @@ class Builder:
 
     def _when_ready(self, job: Job, source: JobInput) -> JobInput:
         """The input without the gathered rows that are gone. Raises if it may not be built yet."""
+        if source.not_ready:
+            raise source.not_ready
+        if self.group_guard and not source.whole and self._needs_check(job, source):
+            return self.group_guard.without_gone_rows(source)
+        return source
+
+    def _needs_check(self, job: Job, source: JobInput) -> bool:
+        """Whether the source must be asked for gathered rows. Raises if they are not at rest."""
         guard, when = self.group_guard, self.spec.when
         has_changed = source.fingerprint != job.input_digest
         if guard is None or not (has_changed or job.plan.intent is Intent.NOTHING):
-            return source
+            return False
         if has_changed:
             guard.require_at_rest(source)
         # A document that waits for its day to end is checked once, and not after each new row.
         if when and not (source.deleted or job.may_be_in_target):
-            renderer = self._renderer.bind(record=source.data)
+            renderer = self._renderer.bind(record=source.data, part=_part_variable(source))
             with suppress(DependencyMissingError, LimitExceededError, TemplateError):
                 now = self._known_until
                 if self._true_from(when, renderer, Renderer.holds, now) not in (None, now):
-                    return source
-        return guard.without_gone_rows(source)
+                    return False
+        return True
 
     @property
     def _known_until(self) -> int:
@@ -251,6 +347,7 @@ class Builder:
                 kind, job_id=source.id, history=history, dry=dry, request=request
             )
             vars(hook).update(record=exactjson.copy(record), ids=list(source.ids))
+            vars(hook)["part"] = source.part.variable if source.part else None
             call(hook)
             request = hook.request
         if len(exactjson.dumps(request)) > limits.RECORD_BYTES:
@@ -269,7 +366,7 @@ class Builder:
         if sent is None or sent.find_config_hash == config_hash:
             return job
         try:
-            key = self.keys.key_digest(Document(job.id, sent.request, source.data))
+            key = self.keys.key_digest(source.document(sent.request))
         except TemplateError:  # It now asks for a field that was not sent then.
             return job
         return state_machine.rekey(job, key, config_hash)
@@ -286,6 +383,11 @@ class Builder:
             return False
         self.listener.after_save(before, job)
         return True
+
+
+def _part_variable(source: JobInput) -> JsonObject:
+    """A record whose lines cannot be split is still tested with `when`, as one part."""
+    return source.part.variable if source.part else {"key": "", "index": 1}
 
 
 def _gives_value(renderer: Renderer, template: str) -> bool:

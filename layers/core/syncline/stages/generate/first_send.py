@@ -14,6 +14,7 @@ from syncline.domain.progress import ReadState
 from syncline.jobs.model import Job, State
 from syncline.stages.generate.inputs import JobInput
 from syncline.stages.generate.lookups import Dependencies
+from syncline.stages.generate.parts import PartIndex
 from syncline.stages.run import RunContext
 from syncline.store.store import Store
 
@@ -28,6 +29,7 @@ class FirstSendPolicy:
         feeder: Strategy,
         read: ReadState,
         store: Store,
+        parts: PartIndex,
         open_source: Callable[[], Source],
         source_params: Callable[[int, int], JsonObject],
         *,
@@ -36,7 +38,7 @@ class FirstSendPolicy:
         strategy = self._strategy = context.strategy
         self._clock, self._feeder, self._dry = context.clock, feeder, dry
         self._open_source, self._source_params = open_source, source_params
-        self._mirror, self._jobs = store.mirror(feeder.name), store.jobs(strategy.name)
+        self._mirror, self._parts = store.mirror(feeder.name), parts
         self._groups = store.groups(strategy.name)
         self._start = strategy.start_at
         if self._start and read.earliest is not None and not strategy.source.mirror:
@@ -54,7 +56,7 @@ class FirstSendPolicy:
         if relatives and not self._in_source(source.id, asked):
             return "The source has cancelled it."
         for relative in relatives:
-            if not self._in_source(relative.id, asked):
+            if not self._in_source(relative.whole_id, asked):
                 self._ask_a_person(
                     source,
                     f"It replaces {relative.number or relative.id}, which was cancelled and may be "
@@ -110,8 +112,8 @@ class FirstSendPolicy:
         members = self._groups.members(_LINEAGE, lineage)
         if source.id not in members and not self._dry:
             self._groups.add(_LINEAGE, [(lineage, source.id)])
-        others = self._jobs.get_many(name for name in members if name != source.id)
-        jobs = [stored.job for stored in others.values()]
+        others = self._parts.jobs_of(name for name in members if name != source.id)
+        jobs = [stored.job for family in others.values() for stored in family.values()]
         return [job for job in jobs if job.may_be_in_target or job.state is not State.SKIPPED]
 
     def _in_source(self, record_id: str, asked: Dependencies) -> bool:

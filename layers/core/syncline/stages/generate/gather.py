@@ -1,13 +1,13 @@
 """Notes which gathered document each changed row belongs to, and when the row changed."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 
 from syncline.base.exactjson import Json
 from syncline.connectors.base import Source
 from syncline.domain.progress import ReadState
 from syncline.domain.records import Record
-from syncline.stages.generate.inputs import JobInputs, fingerprint_of, group_names
+from syncline.stages.generate.inputs import JobInputs, fingerprint_of
 from syncline.store.groups import Groups, Member
 from syncline.store.mirror import Mirror
 
@@ -15,11 +15,11 @@ from syncline.store.mirror import Mirror
 class GroupNamer:
     """Names a row's group. A group that stored format 1 named `7.0` keeps that name."""
 
-    def __init__(self, by: Sequence[str], groups: Groups, *, format_1: bool) -> None:
-        self._by, self.format_1, self._has_rows = by, format_1, cache(groups.has_rows)
+    def __init__(self, inputs: JobInputs, groups: Groups, *, format_1: bool) -> None:
+        self._inputs, self.format_1, self._has_rows = inputs, format_1, cache(groups.has_rows)
 
     def name(self, row_id: str, data: Json) -> str:
-        names = group_names(self._by, row_id, data)
+        names = self._inputs.group_names(row_id, data)
         if not self.format_1 or len(set(names)) == 1:
             return names[-1]
         return next(filter(self._has_rows, names), names[-1])

@@ -49,7 +49,7 @@ def generate(run: Run) -> None:
         except Exception as error:
             state.unfinished, state.error = True, redact(str(error))[:500]
             raise
-    report_stuck_jobs(run.context, run.store.queue(run.name))
+    report_stuck_jobs(run.context, run.store)
 
 
 class _Pass:

@@ -6,19 +6,31 @@ from decimal import Decimal
 
 from syncline.base import limits
 from syncline.base.errors import LimitExceededError, TemplateError
-from syncline.base.exactjson import Json, JsonObject, as_key, digest, get_path
-from syncline.config.strategies import SourceSpec
+from syncline.base.exactjson import Json, JsonObject, as_key, digest, get_path, with_path
+from syncline.config.strategies import Strategy
 from syncline.domain.records import Record
 from syncline.domain.sending import Document
 from syncline.jobs.model import Job, Part
+from syncline.stages.generate.splitting import Division, divide, part_id
 from syncline.stages.run import Run
 from syncline.store.groups import Groups, Member
 from syncline.store.mirror import Mirror
 from syncline.templating import Renderer
+from syncline.templating.compiler import is_template
 
 # Begins the job id of a row that belongs to no document. `group_id` escapes it elsewhere.
 _NO_GROUP = "|row "
 _RECORDS_REMEMBERED = 5000
+_VANISHED = "This part has no lines any more. They were deleted, or have moved to other parts."
+_RESHAPED = "Its record's lines are now delivered by other jobs, as `target.split` says."
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    """Why a part that passes `when` is not sent. A temporary one is checked again by each run."""
+
+    reason: str
+    is_temporary: bool = False
 
 
 @dataclass(frozen=True)
@@ -33,7 +45,12 @@ class JobInput:
     # Of a gathered document: its rows past and present, and those changed since they were noted.
     members: dict[str, Member] = field(default_factory=dict)
     unnoted: frozenset[str] = frozenset()
+    # Of a job whose strategy has, or had, `target.split`.
+    whole: "JobInput | None" = None
     part: Part | None = None
+    obstacle: Obstacle | None = None
+    why_deleted: str = "Its record is deleted, cancelled or no longer passes `where`."
+    not_ready: Exception | None = None  # what the check of the gathered rows raised
 
     def document(self, request: JsonObject) -> Document:
         return Document(self.id, request, self.data, part=self.part.variable if self.part else None)
@@ -55,13 +72,12 @@ def group_id(values: Iterable[str]) -> str:
     return "|".join(value.replace("\\", "\\\\").replace("|", "\\|") for value in values)
 
 
-def group_names(by: Sequence[str], row_id: str, data: Json) -> list[str]:
-    """The names that a row's group may be stored under.
+def _group_names(values: Sequence[Json], row_id: str) -> list[str]:
+    """The names that a group with these values of `gather.by` may be stored under.
 
     The first is the name that stored format 1 gave it, and the last is the name of a new group.
     They differ where a key is a number such as 7.0.
     """
-    values = [get_path(data, path) for path in by]
     keys = [as_key(value) or "" for value in values]
     if not keys[0] or len(group_id(keys).encode()) > limits.ID_BYTES:
         return [_NO_GROUP + digest(row_id)]
@@ -76,9 +92,13 @@ def group_names(by: Sequence[str], row_id: str, data: Json) -> list[str]:
 
 class JobInputs:
     def __init__(
-        self, spec: SourceSpec, mirror: Mirror, groups: Groups, renderer: Renderer
+        self, strategy: Strategy, mirror: Mirror, groups: Groups, renderer: Renderer
     ) -> None:
-        self._spec, self._mirror, self._groups, self._renderer = spec, mirror, groups, renderer
+        self._spec, self._split = (
+            strategy.source,
+            strategy.target.split if strategy.target else None,
+        )
+        self._mirror, self._groups, self._renderer = mirror, groups, renderer
         self._remembered: dict[str, Record] = {}
         self._previewed: dict[str, dict[str, Member]] = {}
 
@@ -89,7 +109,33 @@ class JobInputs:
         return map(self._single, self._mirror.get_many(job_ids))
 
     def of_job(self, job: Job) -> JobInput | None:
-        return next(self.load([job.whole_id]), None)
+        whole = next(self.load([job.whole_id]), None)
+        return self.parts(whole, [job])[job.id] if whole and job.part else whole
+
+    def parts(self, whole: JobInput, jobs: Sequence[Job] = ()) -> dict[str, JobInput]:
+        """The inputs of a record's parts, and of those of its `jobs` that are no part of it now.
+
+        A record with neither parts nor jobs gets one input, whose job shows the reason.
+        """
+        split, base, division = self._split, replace(whole, whole=whole), Division({})
+        inputs = {} if split else {whole.id: base}
+        if split:
+            settings = digest(split.model_dump(exclude_none=True))[:12]
+            base = replace(base, fingerprint=f"{whole.fingerprint}#{settings}")
+            if not whole.deleted:
+                division = divide(split, self._renderer, whole.id, whole.data)
+            if error := whole.fault or division.error:
+                base = replace(base, obstacle=Obstacle(error))
+            rows = {id(record.data): record for record in whole.records}
+            parts = (self._part(base, *one, rows) for one in division.lines.items())
+            inputs = {part.id: part for part in parts}
+        for job in (job for job in jobs if job.id not in inputs):
+            inputs[job.id] = self._former_part(base, job, division)
+        if not inputs or (base.obstacle and all(one.deleted for one in inputs.values())):
+            why = f"Its `{split and split.list}` is empty, so there is nothing to send."
+            empty = replace(base, deleted=True, why_deleted=why)
+            inputs[whole.id] = base if base.obstacle or whole.deleted else empty
+        return inputs
 
     def touched_by(self, record_ids: list[str]) -> list[str]:
         """The ids of the jobs that these records belong to."""
@@ -99,6 +145,17 @@ class JobInputs:
         earlier = [group for row in record_ids for group in self._groups.format_1_groups_of(row)]
         return list(dict.fromkeys(groups + earlier))
 
+    def group_names(self, row_id: str, data: Json) -> list[str]:
+        assert self._spec.gather
+        try:
+            values = [
+                self._renderer.render(key, record=data) if is_template(key) else get_path(data, key)
+                for key in self._spec.gather.by
+            ]
+        except (TemplateError, LimitExceededError):
+            values = [None]
+        return _group_names(values, row_id)
+
     def remember(self, row: Record) -> None:
         """Keep a row that was just read, so that the next `load` need not read it again."""
         if len(self._remembered) < _RECORDS_REMEMBERED or row.head.id in self._remembered:
@@ -107,6 +164,34 @@ class JobInputs:
     def preview_row(self, group: str, row: Record) -> None:
         """Count a row as part of this group, although generate has not noted it yet."""
         self._previewed.setdefault(group, {})[row.head.id] = Member(fingerprint_of(row))
+
+    def _part(
+        self, base: JobInput, part: Part, lines: list[Json], rows: dict[int, Record]
+    ) -> JobInput:
+        """`rows` has the whole's records by the identity of their data."""
+        assert self._split
+        data, records, gather = base.data, base.records, self._spec.gather
+        if gather and gather.into == self._split.list and not self._split.rows:
+            # A part of a gathered document is like a document of its own rows.
+            data, records = lines[0] | {gather.into: []}, tuple(rows[id(line)] for line in lines)
+        data = with_path(data, self._split.list, lines)
+        return replace(base, id=part_id(part), data=data, records=records, part=part)
+
+    def _former_part(self, base: JobInput, job: Job, division: Division) -> JobInput:
+        """The input of a job that has no lines now. While the lines have an error, it stays."""
+        part, gone = job.part, replace(base, id=job.id, deleted=True, records=(), obstacle=None)
+        if base.obstacle and (part.count if part else job.may_be_in_target):
+            return replace(base, id=job.id, part=part, records=())
+        if part:
+            gone = replace(
+                gone, part=Part(part.of, part.key, part.index, 0, "", division.all_lines)
+            )
+        if base.deleted:
+            return gone
+        if not (part and self._split):
+            return replace(gone, why_deleted=_RESHAPED)
+        data = with_path(base.data, self._split.list, []) or base.data
+        return replace(gone, data=data, why_deleted=_VANISHED)
 
     def _single(self, record: Record) -> JobInput:
         head, spec = record.head, self._spec
@@ -159,10 +244,9 @@ class JobInputs:
         return [*filter(None, remembered.values()), *others]
 
     def _is_in(self, group: str, row: Record, member: Member) -> bool:
-        assert self._spec.gather
-        names = group_names(self._spec.gather.by, row.head.id, row.data)
+        names = self.group_names(row.head.id, row.data)
         return group in (names if member != Member() else names[:1])
 
 
 def job_inputs(run: Run) -> JobInputs:
-    return JobInputs(run.strategy.source, run.mirror, run.store.groups(run.name), run.renderer)
+    return JobInputs(run.strategy, run.mirror, run.store.groups(run.name), run.renderer)

@@ -10,6 +10,7 @@ from syncline.base.errors import ConfigError, DependencyMissingError, TemplateEr
 from syncline.base.exactjson import Json, JsonObject, get_path, serialize
 from syncline.base.keys import compound_key, key_spellings, match_key
 from syncline.config.project import Project
+from syncline.config.strategies import Strategy
 from syncline.domain import waits
 from syncline.domain.completeness import complete_at, lacks_records
 from syncline.domain.progress import Progress
@@ -17,6 +18,8 @@ from syncline.domain.records import Record
 from syncline.domain.waits import Wait
 from syncline.jobs.model import Job
 from syncline.stages.generate.inputs import group_id
+from syncline.stages.generate.parts import PartIndex, receipts
+from syncline.store.shards import can_be_id
 from syncline.store.store import Store
 
 _NO_DEFAULT: Any = object()
@@ -68,7 +71,9 @@ class Lookups:
         message = f"Waiting for the record of {strategy} with {_shown(by)}."
         return self._default(default, mirror, message)
 
-    def delivered(self, strategy: str, *, default: Json = _NO_DEFAULT, **by: Json) -> Json:
+    def delivered(
+        self, strategy: str, *, default: Json = _NO_DEFAULT, part: Json = None, **by: Json
+    ) -> Json:
         other = self._project.strategy(strategy)
         _require_one_of(by, "delivered", "id", "number")
         by = _with_joined_id(by)
@@ -80,9 +85,13 @@ class Lookups:
         else:
             record = self._record(strategy, other.mirror, by)
             ids = [record.head.id] if record else []
-        job = self._job(strategy, ids)
-        if job and job.is_delivered:
-            return job.receipt
+        jobs = self._jobs(other, ids)
+        found = receipts(jobs, None if part is None else match_key(part))
+        if ids:
+            self._note(waits.for_receipt(strategy, ids[0]), found=bool(found))
+        if found:
+            return ",".join(found)
+        job = next((job for job in jobs if not job.is_delivered), None)
         state = f" (its job is {job.state})" if job else ""
         message = f"Waiting for {strategy} to deliver {_shown(by)}{state}."
         return self._default(default, other.mirror, message)
@@ -119,14 +128,13 @@ class Lookups:
     def _note(self, wait: Wait, *, found: bool) -> None:
         (self.asked.found if found else self.asked.missing).add(wait)
 
-    def _job(self, strategy: str, ids: list[str]) -> Job | None:
-        if not ids:
-            return None
-        self._read_progress_of(strategy)
-        stored = next(filter(None, map(self._store.jobs(strategy).get, ids)), None)
-        is_delivered = stored is not None and stored.job.is_delivered
-        self._note(waits.for_receipt(strategy, ids[0]), found=is_delivered)
-        return stored.job if stored else None
+    def _jobs(self, strategy: Strategy, ids: list[str]) -> list[Job]:
+        """The jobs of the first of these ids that has any."""
+        is_marked = self._read_progress_of(strategy.name).control.has_parts
+        splits = bool(strategy.target and strategy.target.split)
+        index = PartIndex(self._store, strategy.name, splits=splits, is_marked=is_marked)
+        families = (index.jobs_of([name])[name] for name in filter(can_be_id, ids))
+        return [stored.job for stored in next(filter(None, families), {}).values()]
 
     def _record(self, strategy: str, mirror: str, by: JsonObject) -> Record | None:
         """The one live record that matches. Raises if several do."""

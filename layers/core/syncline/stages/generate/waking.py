@@ -47,19 +47,26 @@ class CommandListener:
     def __init__(self, store: Store, strategy: str) -> None:
         self._store, self._strategy = store, strategy
 
+    def before_parts(self, whole_id: str) -> None:
+        """If the command dies between two parts, generate builds the rest."""
+        self._request_recheck(whole_id)
+
     def before_save(self, before: Job, job: Job) -> None:
+        if job.waits_for:
+            self._request_recheck(job.id)
+
+    def after_save(self, before: Job, job: Job) -> None:
+        if _may_end_a_wait(before, job):
+            announce_receipts(self._store, self._strategy, [job.id])
+
+    def _request_recheck(self, job_id: str) -> None:
         def ask(control: Control) -> None:
             control.recheck_requests += 1
 
-        if job.waits_for:
-            # A name of its own, so that generate cannot remove it along with an earlier request.
-            request = Wait(Kind.RECHECK.value, uuid.uuid4().hex[:16])
-            self._store.waits(self._strategy).add([(request, job.id)])
-            self._store.states.control(self._strategy, ask)
-
-    def after_save(self, before: Job, job: Job) -> None:
-        if job.is_delivered and not before.is_delivered:
-            announce_receipts(self._store, self._strategy, [job.id])
+        # A name of its own, so that generate cannot remove it along with an earlier request.
+        request = Wait(Kind.RECHECK.value, uuid.uuid4().hex[:16])
+        self._store.waits(self._strategy).add([(request, job_id)])
+        self._store.states.control(self._strategy, ask)
 
 
 class Waker:
@@ -82,6 +89,9 @@ class Waker:
         self._index, self._jobs = store.waits(self._name), store.jobs(self._name)
         self._outdated: set[Entry] = set()
 
+    def before_parts(self, whole_id: str) -> None:
+        """A run that dies is repeated, so there is nothing to note."""
+
     def before_save(self, before: Job, job: Job) -> None:
         self._add([(Wait.parse(wait), job.id) for wait in job.waits_for])
 
@@ -103,7 +113,7 @@ class Waker:
     def after_save(self, before: Job, job: Job) -> None:
         ended = set(before.waits_for) - set(job.waits_for)
         self._outdated.update((Wait.parse(wait), job.id) for wait in ended)
-        if job.is_delivered and not before.is_delivered:
+        if _may_end_a_wait(before, job):
             self._new_receipts.add(job.id)
 
     def remove_outdated(self) -> None:
@@ -200,6 +210,8 @@ class Waker:
     def _waits_ended_by(self, topic: Topic, ids: set[str]) -> Iterator[Wait]:
         name, paths = topic.strategy, topic.paths
         if topic.kind is Kind.RECEIPT:
+            if self._progress[name].control.has_parts:
+                ids = ids | {s.job.whole_id for s in self._store.jobs(name).get_many(ids).values()}
             yield from (waits.for_receipt(name, job_id) for job_id in ids)
         elif paths:
             for record in self._store.mirror(name).get_many(ids):
@@ -214,7 +226,8 @@ class Waker:
             causes[job_id].add(wait)
 
         def is_woken(job: Job, source: JobInput) -> bool:
-            return any(_concerns(wait, job, source) for wait in causes[job.id])
+            ended = causes[job.id] | causes[(source.whole or source).id]
+            return any(_concerns(wait, job, source) for wait in ended)
 
         job_ids = list(causes)
         for at in range(0, len(job_ids), _JOBS_AT_A_TIME):
@@ -234,6 +247,17 @@ class Waker:
         return topic_position(topic, self._progress, self._context.clock.now())
 
 
+def _may_end_a_wait(before: Job, job: Job) -> bool:
+    """Whether `delivered()` may now give a receipt. For parts, that depends on all of them."""
+    if (
+        job.part
+        and before.since
+        and (job.part, job.plan.intent) != (before.part, before.plan.intent)
+    ):
+        return True
+    return job.is_delivered and not before.is_delivered
+
+
 def _is_from_command(wait: Wait) -> bool:
     return wait.topic == Kind.RECHECK and wait not in (_AFTER_SETTINGS, _AFTER_SELECTION)
 
@@ -245,6 +269,8 @@ def _concerns(wait: Wait, job: Job, source: JobInput) -> bool:
     if wait == _AFTER_SELECTION:
         is_delivered = job.may_be_in_target and job.plan.intent is Intent.SEND
         return not is_delivered or job.input_digest != source.fingerprint
+    if source.whole and _is_from_command(wait) and job.input_digest != source.fingerprint:
+        return True
     if wait.topic == Kind.RECHECK:
         return bool(job.waits_for) or job.plan.intent is Intent.WAIT
     return str(wait) in job.waits_for

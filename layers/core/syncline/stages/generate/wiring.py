@@ -12,6 +12,7 @@ from syncline.stages.generate.gather import GroupNamer
 from syncline.stages.generate.group_guard import GroupGuard, SourceAccess
 from syncline.stages.generate.inputs import job_inputs
 from syncline.stages.generate.lookups import Lookups
+from syncline.stages.generate.parts import PartIndex
 from syncline.stages.generate.waking import CommandListener
 from syncline.stages.generate.write_backs import WriteBacks
 from syncline.stages.progress_cache import ProgressCache
@@ -21,9 +22,8 @@ from syncline.stages.runner import RunOutcome, Summary, run_stage
 
 
 def group_namer(run: Run, state: GenerateState) -> GroupNamer:
-    assert run.strategy.source.gather
     groups = run.store.groups(run.name)
-    return GroupNamer(run.strategy.source.gather.by, groups, format_1=not state.native_groups)
+    return GroupNamer(job_inputs(run), groups, format_1=not state.native_groups)
 
 
 def pull_feeder(run: Run) -> Summary:
@@ -38,6 +38,13 @@ def _pull_again(run: Run, entry: int) -> set[str] | None:
     if pull_feeder(run).outcome is not RunOutcome.DONE:
         return None
     return {row for later in run.mirror.journal.after(entry) for row in later.ids}
+
+
+def part_index(run: Run, progress: Progress | None = None) -> PartIndex:
+    control = (progress or run.store.states.progress(run.name)).control
+    return PartIndex(
+        run.store, run.name, splits=bool(run.target_spec.split), is_marked=control.has_parts
+    )
 
 
 def builder_for(run: Run, *, dry: bool = False) -> Builder:
@@ -60,17 +67,26 @@ def open_builder(
         pull = partial(_pull_again, run, read.journal)
         access = None if dry else SourceAccess(partial(confirm_records, run), pull)
         guard = GroupGuard(run.context, feeder, read, inputs, access, is_current=is_current)
+    parts = part_index(run, progress[run.name])
     return Builder(
         run.context,
         spec,
         run.target,
         run.store.jobs(run.name),
         inputs,
+        parts,
         open_document_keys(run, dry=dry),
         Lookups(run.runtime.project, run.store, progress, run.deadline),
         run.hook_factory,
         FirstSendPolicy(
-            run.context, feeder, read, run.store, lambda: run.source, run.source_params, dry=dry
+            run.context,
+            feeder,
+            read,
+            run.store,
+            parts,
+            lambda: run.source,
+            run.source_params,
+            dry=dry,
         ),
         WriteBacks(run.target, spec.when, same_system=spec.connection == feeder.source.connection),
         guard,
