@@ -11,7 +11,7 @@ from syncline.base.clock import Clock
 from syncline.base.errors import TransientError
 from syncline.base.redaction import redact
 from syncline.connectors.auth import Token, TokenAuth
-from syncline.connectors.http.config import HttpConnection
+from syncline.connectors.http.connection import HttpConnection
 from syncline.connectors.transport import Call, Transport
 from syncline.domain.sending import Verdict
 from syncline.testing.context import memory_context

@@ -15,7 +15,7 @@ from syncline.base.errors import (
     ThrottledError,
     TransientError,
 )
-from syncline.connectors.http.config import HttpConnection
+from syncline.connectors.http.connection import HttpConnection
 from syncline.connectors.transport import Call, Transport
 from syncline.domain.sending import Verdict
 from syncline.testing.context import memory_context

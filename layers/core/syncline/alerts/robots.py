@@ -97,7 +97,7 @@ def post(robot: RobotSpec, message: Message, now: float) -> None:
     vendor = VENDORS[robot.type]
     url, body = vendor.request(robot, message, now)
     try:
-        with closing(ConnectionPool(robot.url)) as pool:
+        with closing(ConnectionPool()) as pool:
             content = exactjson.dumps(body)
             response = pool.exchange(
                 "POST", url, _HEADERS, content, timeout=_TIMEOUT, time_left=_TIMEOUT, writes=True

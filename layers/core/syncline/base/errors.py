@@ -29,6 +29,10 @@ class ThrottledError(TransientError):
         self.retry_after = retry_after
 
 
+class AccessError(TransientError):
+    """A system refused the login, the signature or the account's quota, whatever was asked."""
+
+
 class UnansweredHookWriteError(TransientError):
     """A write by a `BeforeTargetInvoke` hook got no answer. The hook is run again later."""
 

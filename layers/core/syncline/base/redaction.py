@@ -9,6 +9,7 @@ import base64
 import html
 import json
 import re
+from collections import deque
 from collections.abc import Iterator
 
 from syncline.base.exactjson import Json
@@ -29,6 +30,7 @@ _CONTROLS = dict(zip("bfnrt", "\b\f\n\r\t", strict=True))
 
 _exact: set[str] = set()
 _any_case: set[str] = set()  # in lower case
+_signatures: deque[str] = deque(maxlen=128)  # the latest, in lower case
 
 
 def register_secret(secret: str) -> None:
@@ -45,9 +47,16 @@ def register_secret(secret: str) -> None:
     _any_case.update(_lower(form) for form in forms if len(form) >= _DISTINCT)
 
 
+def register_signature(signature: str) -> None:
+    """Mask a value that is new in each call, for as long as its reply may be quoted."""
+    if len(signature) >= _DISTINCT and (lower := _lower(signature)) not in tuple(_signatures):
+        _signatures.append(lower)
+
+
 def redact(value: Json) -> Json:
     """Return a copy of a text or a JSON tree with every registered secret masked."""
-    exact, any_case = tuple(_exact), tuple(_any_case)  # Other threads may add to the sets.
+    # Copied, since other threads may add to them.
+    exact, any_case = tuple(_exact), tuple(_any_case) + tuple(_signatures)
 
     def spans(text: str, encodings: int) -> Iterator[tuple[int, int]]:
         yield from _occurrences(exact, text)

@@ -35,7 +35,7 @@ class ConnectionFile:
                 "Add it, or make a project with `syncline init DIR`."
             )
         self.file = read_yaml(the_one(paths))
-        self._folder, self._environment = config_dir, environment
+        self._folder, self._environment, self._known = config_dir, environment, known
         # Each connection's type, and each type's connector or the reason why it has none.
         self.types = {
             name: str(as_object(entry).get("type") or "") for name, entry in self.file.data.items()
@@ -74,7 +74,8 @@ class ConnectionFile:
         self.file.refuse(((name, *path), redaction.redact(what)) for path, what in problems)
         assert connection is not None
         connection.register_secrets()
-        return connection
+        env = self._environment.values(names_used(entry, "env"))
+        return connection.with_variables({"env": env, "secret": found})
 
     def _problems(self, entry: Json, kind: str, in_use: bool) -> list[Problem]:
         if kind in self._load_errors:
@@ -91,7 +92,8 @@ class ConnectionFile:
         problems = [*untranslated(entry), *template_problems(entry, names, variables)]
         unrendered = [*later, *model.template_paths(), *dict(problems)]
         filled = fill(entry, self._renderer(entry), problems, unrendered)
-        _, wrong = build(model, filled, self._folder)
+        spec, wrong = build(model, filled, self._folder)
+        problems += beyond(problems, list(self._known.problems(spec))) if spec else []
         unfilled: set[KeyPath] = {path for path in later if path[0] in model.model_fields}
         return problems + [found for found in beyond(problems, wrong) if found[0] not in unfilled]
 

@@ -1,14 +1,19 @@
 """The settings that connections share, and what the loader needs to know about a connector."""
 
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Protocol
+from typing import Annotated, Protocol, Self
 from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo
 
-from pydantic import Field, field_validator
+from pydantic import Field, PrivateAttr, field_validator
 
+from syncline.base.exactjson import JsonObject
 from syncline.base.redaction import register_secret
+from syncline.config.problems import Problem
 from syncline.config.strategies import SourceSpec, TargetSpec
+from syncline.config.timing import DEFAULT_ZONE
 from syncline.config.types import Flag, Spec, Text, Timeout
+from syncline.templating import Renderer
 
 Rate = Annotated[
     float | None,
@@ -22,6 +27,22 @@ class ConnectionSpec(Spec):
     type: str
     rate: Rate = None
     offline: Flag = Field(False, description="Refuse every use, so the system is never called.")
+
+    _variables: JsonObject = PrivateAttr(default_factory=dict)
+
+    def with_variables(self, variables: JsonObject) -> Self:
+        self._variables = variables
+        return self
+
+    @property
+    def variables(self) -> JsonObject:
+        """The values of `env` and `secret` that this entry names."""
+        return self._variables
+
+    @property
+    def renderer(self) -> Renderer:
+        """Renders the keys that `templates` leaves for run time."""
+        return Renderer(ZoneInfo(DEFAULT_ZONE), self._variables)
 
     def secret_values(self) -> Iterator[str]:
         """The values to mask in all output. By default, those of the `Secret` keys."""
@@ -74,3 +95,6 @@ class ConnectorType(Protocol):
 class ConnectorTypes(Protocol):
     def load(self, name: str) -> ConnectorType:
         """Return the connector for a connection's `type`, or raise `ConfigError`."""
+
+    def problems(self, spec: ConnectionSpec) -> Iterator[Problem]:
+        """Yield what `check` reports about a connection beyond the types of its values."""

@@ -72,7 +72,7 @@ def _message(model: type[Spec], error: ErrorDetails) -> str:
 
 
 def _hint_for_unknown(key: str, owner: type[BaseModel]) -> str:
-    fields = {name: field for name, field in owner.model_fields.items() if not field.exclude}
+    fields = {f.alias or name: f for name, f in owner.model_fields.items() if not f.exclude}
     parents = [
         name
         for name, field in fields.items()

@@ -9,16 +9,18 @@ import math
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from queue import LifoQueue
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Protocol, TypeAlias
 
 from syncline.base import exactjson
-from syncline.base.errors import LimitExceededError, RejectedError, TransientError
+from syncline.base.clock import Clock
+from syncline.base.errors import AccessError, LimitExceededError, RejectedError, TransientError
 from syncline.base.exactjson import Json, JsonObject
 from syncline.base.redaction import redact, register_secret
+from syncline.config.connections import ApiConnection
 from syncline.connectors.base import ConnectorContext
 from syncline.connectors.connection_pool import Response
 from syncline.connectors.routes import Call
@@ -26,7 +28,13 @@ from syncline.connectors.routes import Call
 if TYPE_CHECKING:
     from cryptography.fernet import Fernet
 
-Send: TypeAlias = Callable[[Call], Response]
+Prepare: TypeAlias = Callable[[Call], Call]
+
+
+class Send(Protocol):
+    def __call__(self, call: Call, prepare: Prepare | None = None) -> Response:
+        """Make a paced and retried call without credentials. `prepare` runs before each attempt."""
+
 
 # If an invocation dies while it logs in, the others wait this long.
 _LOCK_SECONDS = 20
@@ -34,6 +42,7 @@ _FIRST_POLL, _LONGEST_POLL = 0.1, 2.0
 # Other invocations can end a token before this call uses it, so one new token may not be enough.
 _MOST_TOKENS = 10
 _KEPT_AFTER_EXPIRY = 86400
+_REFRESH_TIME_SHARE = 1 / 3
 
 
 @dataclass(frozen=True)
@@ -49,6 +58,10 @@ class Token:
 class Auth:
     """Adds credentials or a signature to a call. This base class adds nothing."""
 
+    # Set on a class that an `http` connection names under `auth` or `sign`.
+    settings: JsonObject
+    clock: Clock
+
     def apply(self, call: Call, token: str) -> Call:
         """Return the call as it is to be sent. Runs just before each attempt.
 
@@ -62,6 +75,10 @@ class TokenAuth(Auth, ABC):
 
     # Everything that the login depends on, with the secret. The stored token is encrypted with it.
     credentials: Json
+    # What the token also depends on, but its `refresh` does not. After a change, only that is kept.
+    options: Json = None
+    # The server that gives the token, if it is also good for another `base_url`.
+    issuer: str | None = None
     # For a system that runs the calls of one token one after another: how many tokens to use.
     sessions: int | None = None
 
@@ -69,8 +86,7 @@ class TokenAuth(Auth, ABC):
     def log_in(self, send: Send, refresh: str | None) -> Token:
         """Get a new token, or raise `TransientError` with the settings to check.
 
-        `send` makes a paced and retried call without credentials. `refresh` is that of the last
-        token.
+        `refresh` is that of the last token.
         """
 
     def is_rejected(self, response: Response) -> bool:
@@ -82,31 +98,32 @@ class TokenPool:
     """The tokens of one connection in one invocation."""
 
     def __init__(
-        self, name: str, system: tuple[str, str], auth: TokenAuth, context: ConnectorContext
+        self, name: str, spec: ApiConnection, auth: TokenAuth, context: ConnectorContext
     ) -> None:
-        """`system` is the connection's type and its base URL."""
         self._name, self._auth = name, auth
         count = auth.sessions or 1
-        self._tokens = [_SharedToken(system, number, auth, context) for number in range(count)]
+        self._tokens = [_SharedToken(spec, number, auth, context) for number in range(count)]
         # Last in, first out: calls that are made one at a time need only one login.
         self._idle: LifoQueue[_SharedToken] = LifoQueue()
         for token in self._tokens:
             self._idle.put(token)
 
-    def call(self, attempt: Callable[[str], Response], send_login: Send) -> Response:
+    def call(
+        self, attempt: Callable[[str], Response], send_login: Send, *, writes: bool
+    ) -> Response:
         """Run `attempt` with a token, and again with a newer one if that is rejected."""
         with self._borrow() as shared:
             token = shared.get(send_login)
             for tries in range(_MOST_TOKENS):
                 response = attempt(token)
-                # After a server error the call may have taken effect, whatever the body says.
-                if response.status >= 500 or not self._auth.is_rejected(response):
+                # After a server error a write may have taken effect, whatever the body says.
+                if (writes and response.status >= 500) or not self._auth.is_rejected(response):
                     shared.mark_accepted(token)
                     return response
                 if tries and shared.never_worked(token):
                     break
                 token = shared.get(send_login, rejected=token)
-        raise TransientError(
+        raise AccessError(
             f"{self._name} refused the login: it rejects even a new token ({response.excerpt}). "
             "Check that the connection's account may use the API."
         )
@@ -131,10 +148,11 @@ class _SharedToken:
     """
 
     def __init__(
-        self, system: tuple[str, str], number: int, auth: TokenAuth, context: ConnectorContext
+        self, spec: ApiConnection, number: int, auth: TokenAuth, context: ConnectorContext
     ) -> None:
-        self._type, base_url = system
-        self._identity = [base_url, auth.credentials]
+        self._type, self._timeout = spec.type, spec.timeout
+        self._identity = [auth.issuer or spec.base_url.rstrip("/"), auth.credentials]
+        self._options = auth.options and exactjson.digest(auth.options)
         self._number, self._auth = number, auth
         self._store, self._deadline = context.shared, context.deadline
         self._lock = threading.Lock()
@@ -169,7 +187,10 @@ class _SharedToken:
         return entry.get("token") == token and "locked_until" not in entry
 
     def _is_usable(self, entry: JsonObject, rejected: str | None) -> bool:
-        return entry.get("token") not in (None, rejected) and entry["expires"] > self._now()
+        is_ours = (
+            entry.get("token") not in (None, rejected) and entry.get("options") == self._options
+        )
+        return is_ours and entry["expires"] > self._now()
 
     def _load_or_log_in(self, send: Send, rejected: str | None) -> JsonObject:
         """Log in under a lock in the store, or wait for the invocation that holds that lock."""
@@ -185,6 +206,9 @@ class _SharedToken:
                 raise TransientError(entry["failure"])
             else:
                 kept = {"refresh": entry.get("refresh")}
+                if kept["refresh"] or self._auth.issuer:
+                    # A refresh that is cut short may spend its token without giving the next.
+                    self._deadline.check(self._timeout * _REFRESH_TIME_SHARE)
                 if lock := self._take_lock(kept, etag):
                     if etag is None:
                         self._delete_plain_tokens()
@@ -195,16 +219,22 @@ class _SharedToken:
         return self._save(kept | {"locked_until": int(self._now()) + _LOCK_SECONDS}, etag)
 
     def _log_in(self, send: Send, kept: JsonObject, lock: str) -> JsonObject:
-        started = self._now()
+        started, extending = self._now(), threading.Lock()
 
-        def send_under_lock(call: Call) -> Response:
+        def extend_lock() -> None:
             nonlocal lock
-            if self._now() - started > _LOCK_SECONDS / 4:  # A slow login extends its lock.
-                lock = self._take_lock(kept, lock) or lock
-            return send(call)
+            with extending:
+                if self._now() - started >= _LOCK_SECONDS / 4:
+                    lock = self._take_lock(kept, lock) or lock
+
+        def send_under_lock(call: Call, prepare: Prepare | None = None) -> Response:
+            extend_lock()
+            return send(call, prepare)
 
         try:
-            token = self._auth.log_in(send_under_lock, kept["refresh"])
+            # If a slow login lost its lock, another would spend the same refresh token again.
+            with _repeating(extend_lock, _LOCK_SECONDS / 4):
+                token = self._auth.log_in(send_under_lock, kept["refresh"])
         except (TransientError, RejectedError, LimitExceededError) as error:
             message = redact(str(error))
             self._save(kept | {"failure": message}, lock)
@@ -220,6 +250,7 @@ class _SharedToken:
                 "token": token.value,
                 "expires": math.floor(started + token.seconds),
                 "refresh": token.refresh or kept["refresh"],
+                "options": self._options,
             }
         )
         self._untested = token.value
@@ -264,6 +295,25 @@ class _SharedToken:
 
     def _now(self) -> float:
         return self._deadline.clock.now()
+
+
+@contextmanager
+def _repeating(action: Callable[[], None], seconds: float) -> Iterator[None]:
+    """Run `action` in the background at this interval, until the block ends."""
+    ended = threading.Event()
+
+    def repeat() -> None:
+        while not ended.wait(seconds):
+            with suppress(Exception):  # The next turn tries again.
+                action()
+
+    thread = threading.Thread(target=repeat, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join()
 
 
 @cache

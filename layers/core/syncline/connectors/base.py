@@ -5,7 +5,7 @@ All methods may be called from several threads at once.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, runtime_checkable
 
@@ -15,9 +15,11 @@ from syncline.base.exactjson import Json, JsonObject, digest
 from syncline.base.keys import match_key
 from syncline.base.logs import Log
 from syncline.config.connections import ConnectionSpec
+from syncline.config.problems import Problem
 from syncline.config.strategies import BatchSpec, SourceSpec, Strategy, TargetSpec
 from syncline.domain.reading import PageInfo, PageRef, RowMetadata
 from syncline.domain.sending import BatchKey, BeforeSend, Document, Operation, Outcome
+from syncline.hooks.library import HookLibrary
 from syncline.templating import Renderer
 
 if TYPE_CHECKING:
@@ -49,6 +51,7 @@ class ConnectorContext:
     deadline: Deadline
     shared: SharedState
     log: Log
+    hooks: HookLibrary = field(default_factory=lambda: HookLibrary(None))
 
 
 @dataclass(frozen=True)
@@ -326,6 +329,11 @@ class Connector:
 
     def __init__(self, name: str, spec: Any, context: ConnectorContext) -> None:
         """`spec` is an instance of `connection_model`, with its secrets filled in."""
+
+    @classmethod
+    def connection_problems(cls, spec: Any, hooks: HookLibrary) -> Iterator[Problem]:
+        """Yield what `check` reports about a connection, whose secrets are not filled in."""
+        yield from ()
 
     def source(self, spec: Any, renderer: Renderer) -> Source:
         """Return the source for an instance of `source_model`."""

@@ -6,7 +6,8 @@ import re
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
+from urllib.parse import urlsplit
 
 import requests
 import urllib3
@@ -98,8 +99,8 @@ class ConnectionPool:
     share a cookie jar between threads, and turn `%2E%2E` back into a step up the path.
     """
 
-    def __init__(self, base_url: str) -> None:
-        self._proxies = requests.utils.get_environ_proxies(base_url)
+    def __init__(self) -> None:
+        self._proxies = cache(requests.utils.get_environ_proxies)  # A login may be on another host.
         self._verify = os.getenv("REQUESTS_CA_BUNDLE") or os.getenv("CURL_CA_BUNDLE") or True
         self._idle: list[tuple[HTTPAdapter, float]] = []
 
@@ -136,7 +137,7 @@ class ConnectionPool:
                 stream=True,
                 timeout=urllib3.Timeout(total=min(timeout, time_left)),  # type: ignore[arg-type]
                 verify=self._verify,
-                proxies=self._proxies,
+                proxies=self._proxies("://".join(urlsplit(url)[:2])),
             )
             with reply:
                 return _download(reply, min(time.monotonic() + timeout, last_moment))

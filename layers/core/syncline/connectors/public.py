@@ -1,6 +1,12 @@
 """The names that `syncline.connectors` exports."""
 
-from syncline.base.errors import ConfigError, RejectedError, ThrottledError, TransientError
+from syncline.base.errors import (
+    AccessError,
+    ConfigError,
+    RejectedError,
+    ThrottledError,
+    TransientError,
+)
 from syncline.config.connections import ApiConnection, ConnectionSpec, Rate
 from syncline.config.strategies import BatchSpec, SourceSpec, TargetSpec
 from syncline.config.types import Secret, Spec, Text
@@ -22,16 +28,21 @@ from syncline.connectors.base import (
     SupportsUpdate,
     Target,
 )
+from syncline.connectors.http import Http
+from syncline.connectors.http.config import HttpTargetSpec
+from syncline.connectors.http.connection import HttpConnection
+from syncline.connectors.http.source_config import HttpSourceSpec
 from syncline.connectors.routes import Route
 from syncline.connectors.transport import Call, Response, RetryReason, Transport
 from syncline.domain.reading import PageInfo, PageRef, RowMetadata
 from syncline.domain.sending import BatchKey, BeforeSend, Document, Operation, Outcome, Verdict
 
 __all__ = [
-    "ApiConnection", "Auth", "BatchKey", "BatchSpec", "BeforeSend", "Call", "ConfigError",
-    "ConnectionSpec", "Connector", "ConnectorContext", "Document", "Operation", "Outcome",
-    "PageInfo", "PageRef", "Rate", "RejectedError", "Reply", "Response", "RetryReason", "Route",
-    "RowMetadata", "Secret", "Source", "SourceSpec", "Spec", "SupportsBatch", "SupportsBatchFind",
+    "AccessError", "ApiConnection", "Auth", "BatchKey", "BatchSpec", "BeforeSend", "Call",
+    "ConfigError", "ConnectionSpec", "Connector", "ConnectorContext", "Document", "Http",
+    "HttpConnection", "HttpSourceSpec", "HttpTargetSpec", "Operation", "Outcome", "PageInfo",
+    "PageRef", "Rate", "RejectedError", "Reply", "Response", "RetryReason", "Route", "RowMetadata",
+    "Secret", "Source", "SourceSpec", "Spec", "SupportsBatch", "SupportsBatchFind",
     "SupportsBatchSteps", "SupportsCancelCheck", "SupportsDelete", "SupportsExists", "SupportsFind",
     "SupportsRestore", "SupportsSteps", "SupportsUpdate", "Target", "TargetSpec", "Text",
     "ThrottledError", "Token", "TokenAuth", "TransientError", "Transport", "Verdict",

@@ -2,6 +2,8 @@
 
 import inspect
 from abc import ABC
+from collections.abc import Iterator
+from dataclasses import replace
 from importlib import import_module
 from types import ModuleType
 from typing import TypeVar
@@ -10,7 +12,7 @@ from pydantic import PydanticUndefinedAnnotation, PydanticUserError
 
 from syncline.base.errors import ConfigError
 from syncline.config.connections import ConnectionSpec
-from syncline.config.problems import suggest
+from syncline.config.problems import Problem, suggest
 from syncline.config.strategies import SourceSpec, TargetSpec
 from syncline.connectors.base import Connector, ConnectorContext
 from syncline.hooks.library import HookLibrary
@@ -63,6 +65,9 @@ class ConnectorRegistry:
                 )
         return classes[0]
 
+    def problems(self, spec: ConnectionSpec) -> Iterator[Problem]:
+        return self.load(spec.type).connection_problems(spec, self._hooks)
+
     def connect(self, name: str, spec: ConnectionSpec, context: ConnectorContext) -> Connector:
         if spec.offline:
             raise ConfigError(
@@ -70,7 +75,7 @@ class ConnectorRegistry:
                 f"means that the type {spec.type} has no fake. Otherwise remove `offline` from it."
             )
         spec.register_secrets()
-        return self.load(spec.type)(name, spec, context)
+        return self.load(spec.type)(name, spec, replace(context, hooks=self._hooks))
 
 
 def _defined_in(module: ModuleType, base: type[T]) -> list[type[T]]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from urllib.parse import quote, urlsplit
+from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 from syncline.base import exactjson
 from syncline.base.errors import ConfigError, TemplateError
@@ -11,6 +11,8 @@ from syncline.base.exactjson import Json, JsonObject
 from syncline.base.redaction import redact
 from syncline.config.problems import KeyPath, Problem, suggest
 from syncline.config.templates import names_used
+
+FORM_TYPE = "application/x-www-form-urlencoded"
 
 _API = re.compile(r"\s*(GET|POST|PUT|PATCH|DELETE)\s+(/.*?)\s*", re.IGNORECASE)
 _GAP = re.compile(r"(?P<template>\{\{.*?\}\})|\{(?P<name>[^{}]+)\}")
@@ -29,6 +31,32 @@ class Call:
 
     def with_headers(self, headers: Mapping[str, str]) -> "Call":
         return replace(self, headers={**self.headers, **headers})
+
+    def url(self, base_url: str) -> str:
+        url = self.path if urlsplit(self.path).scheme else base_url.rstrip("/") + self.path
+        query = urlencode(self._added_pairs)
+        return f"{url}{'&' if '?' in url else '?'}{query}" if query else url
+
+    @property
+    def query_pairs(self) -> list[tuple[str, str]]:
+        """The URL's parameters as text, with those that `path` holds."""
+        return parse_qsl(urlsplit(self.path).query, keep_blank_values=True) + self._added_pairs
+
+    @property
+    def content(self) -> bytes | None:
+        """The body exactly as it is sent."""
+        if self.form is not None:
+            return urlencode(self.form, errors="backslashreplace").encode()
+        return None if self.json is None else exactjson.dumps(self.json)
+
+    @property
+    def _added_pairs(self) -> list[tuple[str, str]]:
+        return [
+            (parameter_text(name), parameter_text(item))
+            for name, value in self.query.items()
+            for item in (value if isinstance(value, list) else [value])
+            if item is not None
+        ]
 
     def __str__(self) -> str:
         return str(redact(f"{self.method} {urlsplit(self.path).path}"))
@@ -113,6 +141,12 @@ def route_problems(path: KeyPath, api: str, values: Mapping[str, Json]) -> Itera
         if values.get(name) in (None, "") and name.partition(".")[0] not in others:
             fix = suggest(name, others, f"Add {name} to request.")
             yield path, f"{{{name}}} has no value. {fix}"
+
+
+def parameter_text(value: Json) -> str:
+    """A value as it stands in a URL or a form. Anything but text is written as JSON."""
+    is_text = isinstance(value, str)
+    return (value.encode(errors="backslashreplace") if is_text else exactjson.dumps(value)).decode()
 
 
 def segment(text: str) -> str:

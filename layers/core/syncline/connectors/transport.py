@@ -5,10 +5,11 @@ from dataclasses import replace
 from email.utils import mktime_tz, parsedate_tz
 from enum import Enum, auto
 from functools import partial
-from urllib.parse import urlencode, urljoin, urlsplit
+from urllib.parse import urljoin, urlsplit
 
 from syncline.base import exactjson
 from syncline.base.errors import (
+    AccessError,
     DeadlineExceededError,
     LimitExceededError,
     RejectedError,
@@ -19,14 +20,14 @@ from syncline.base.errors import (
 from syncline.base.exactjson import Json
 from syncline.base.redaction import redact
 from syncline.config.connections import ApiConnection
-from syncline.connectors.auth import Auth, Send, TokenAuth, TokenPool
+from syncline.connectors.auth import Auth, Prepare, TokenAuth, TokenPool
 from syncline.connectors.base import ConnectorContext
 from syncline.connectors.connection_pool import ConnectionPool, NoReply, Response
 from syncline.connectors.rate_limit import LONGEST_HOLD, RateLimiter
-from syncline.connectors.routes import Call
+from syncline.connectors.routes import FORM_TYPE, Call
 from syncline.domain.sending import BeforeSend, Outcome, Verdict
 
-__all__ = ["Call", "Response", "RetryReason", "Transport"]
+__all__ = ["Call", "Response", "RetryReason", "Transport", "access_refused"]
 
 _FAULT_WAITS = (0.5, 1.0, 2.0)
 _THROTTLE_WAITS = (1.0, 2.0, 4.0, 8.0, 16.0, 30.0)
@@ -44,11 +45,32 @@ class RetryReason(Enum):
     THROTTLED = auto()
 
 
+_REFUSALS = {
+    "denied": "{name} refused the login ({words}). Check the connection's {keys}, and its rights.",
+    "signature": (
+        "{name} refused the signature ({words}). Check the connection's {keys}, and that the "
+        "clock is right."
+    ),
+    "quota": (
+        "{name} has spent its quota of calls ({words}). Work continues when the quota is renewed. "
+        "To spend less, make the `schedule` of its strategies less frequent."
+    ),
+}
+
+
+def access_refused(name: str, kind: str, words: str, keys: str) -> AccessError:
+    """The error for a `denied` login, a wrong `signature` or a spent `quota`.
+
+    `words` are the system's, and `keys` names the settings to check.
+    """
+    return AccessError(_REFUSALS[kind].format(name=name, words=redact(words), keys=keys))
+
+
 class Transport:
     """Makes the HTTP calls of one connection. Threads may share it.
 
-    `classify` finds the reason to retry that a system reports in the body of a reply. Connections
-    with the same host and `account` share one rate.
+    `classify` finds what a system reports in the body of a reply: a reason to retry, or an error
+    from `access_refused` to raise. Connections with the same host and `account` share one rate.
     """
 
     def __init__(
@@ -58,7 +80,7 @@ class Transport:
         context: ConnectorContext,
         *,
         auth: Auth | None = None,
-        classify: Callable[[Response], RetryReason | None] = lambda _: None,
+        classify: Callable[[Response], RetryReason | AccessError | None] = lambda _: None,
         headers: Mapping[str, str] | None = None,
         account: str = "",
     ) -> None:
@@ -73,9 +95,9 @@ class Transport:
         self._auth = auth or Auth()
         self._tokens = None
         if isinstance(auth, TokenAuth):
-            self._tokens = TokenPool(name, (spec.type, self.base_url), auth, context)
+            self._tokens = TokenPool(name, spec, auth, context)
         self._classify = classify
-        self._pool = ConnectionPool(self.base_url)
+        self._pool = ConnectionPool()
         self._limiter = RateLimiter(
             name, exactjson.digest([self.host, account or name]), spec.rate, context
         )
@@ -89,7 +111,7 @@ class Transport:
         """
         return self._read(call, partial(self._send, writes=False))
 
-    def _read(self, call: Call, send: Send) -> Response:
+    def _read(self, call: Call, send: Callable[[Call], Response]) -> Response:
         fault_waits, throttle_waits = iter(_FAULT_WAITS), iter(_THROTTLE_WAITS)
         wait_left = LONGEST_HOLD
         while True:
@@ -99,7 +121,7 @@ class Transport:
             except NoReply as failure:
                 cause = str(failure)
             else:
-                found = self._status_reason(response) or self._classify(response)
+                found = self._reason(response)
                 if found is None:
                     return response
                 if found is RetryReason.THROTTLED:
@@ -130,10 +152,13 @@ class Transport:
             return Outcome(Verdict.LOST, error=f"{self.name} did not answer {call}: {failure}.")
         except LimitExceededError as error:
             return Outcome(Verdict.FAULT, error=str(error))
-        was_answered = response.is_json and not self._status_reason(response)
-        if response.status == 429 or (
-            was_answered and self._classify(response) is RetryReason.THROTTLED
-        ):
+        return self._outcome(response, needs_json)
+
+    def _outcome(self, response: Response, needs_json: bool) -> Outcome:
+        # After a server error, or a 2xx that cannot be read, the call may have taken effect.
+        is_refusal = 400 <= response.status < 500 and response.status not in _LOST_STATUSES
+        is_clear = is_refusal or (response.ok and response.is_json)
+        if is_clear and self._reason(response) is RetryReason.THROTTLED:
             raise self.slow_down(response.excerpt, self._retry_after(response))
         self.check_access(response)
         if response.ok and (response.is_json or not needs_json):
@@ -170,7 +195,7 @@ class Transport:
 
     def check_access(self, response: Response) -> None:
         if response.status in (401, 403):
-            raise TransientError(
+            raise AccessError(
                 f"{self.name} refused the login (HTTP {response.status}: {response.excerpt}). "
                 "Check the connection's credentials and their rights."
             )
@@ -187,15 +212,7 @@ class Transport:
         )
 
     def url(self, call: Call) -> str:
-        url = call.path if urlsplit(call.path).scheme else self.base_url + call.path
-        pairs = [
-            (name, item if isinstance(item, str) else exactjson.dumps(item))
-            for name, value in call.query.items()
-            for item in (value if isinstance(value, list) else [value])
-            if item is not None
-        ]
-        query = urlencode(pairs, errors="backslashreplace")
-        return f"{url}{'&' if '?' in url else '?'}{query}" if query else url
+        return call.url(self.base_url)
 
     def own_url(self, reference: str, seen_in: Call) -> str:
         """Resolve a link or redirect. Another host is refused: it would get our credentials."""
@@ -212,7 +229,7 @@ class Transport:
     def close(self) -> None:
         self._pool.close()
 
-    def _follow(self, call: Call, send: Send) -> Response:
+    def _follow(self, call: Call, send: Callable[[Call], Response]) -> Response:
         for _ in range(_REDIRECTS):
             response = send(call)
             kept = (301, 302, 303, 307, 308) if call.method == "GET" else (307, 308)
@@ -228,10 +245,13 @@ class Transport:
             sign = partial(self._auth.apply, token=token)
             return self._exchange(call, sign, writes=writes, before_send=before_send)
 
-        return self._tokens.call(attempt, self._send_login) if self._tokens else attempt("")
+        if not self._tokens:
+            return attempt("")
+        return self._tokens.call(attempt, self._send_login, writes=writes)
 
-    def _send_login(self, call: Call) -> Response:
-        return self._read(call, lambda step: self._exchange(step, lambda same: same, writes=False))
+    def _send_login(self, call: Call, prepare: Prepare | None = None) -> Response:
+        sign = prepare or (lambda same: same)
+        return self._read(call, lambda step: self._exchange(step, sign, writes=False))
 
     def _exchange(
         self,
@@ -247,13 +267,10 @@ class Transport:
             before_send()
         deadline.check(self._timeout * _WRITE_TIME_SHARE if writes else 0)
         call = sign(call)  # After the wait, since a signature may hold the time.
-        content, headers = None, {**self._headers, **call.headers}
-        if call.form is not None:
-            content = urlencode(call.form).encode()
-            headers = {"Content-Type": "application/x-www-form-urlencoded", **headers}
-        elif call.json is not None:
-            content = exactjson.dumps(call.json)
-            headers = {"Content-Type": "application/json; charset=utf-8", **headers}
+        content, headers = call.content, {**self._headers, **call.headers}
+        if content is not None:
+            kind = "application/json; charset=utf-8" if call.form is None else FORM_TYPE
+            headers = {"Content-Type": kind, **headers}
         left, sent_at = max(deadline.left(), 0.001), deadline.clock.now()
         try:
             response = self._pool.exchange(
@@ -276,6 +293,13 @@ class Transport:
             dated = mktime_tz(date)
             self.clock_offset = min(dated + 1 - sent_at, max(dated - deadline.clock.now(), 0))
         return response
+
+    def _reason(self, response: Response) -> RetryReason | None:
+        """Why to repeat a read, by its body and status. Raises a refusal that `classify` finds."""
+        found = self._classify(response)
+        if isinstance(found, AccessError):
+            raise found
+        return found if found is RetryReason.THROTTLED else self._status_reason(response) or found
 
     def _status_reason(self, response: Response) -> RetryReason | None:
         if response.status == 429 or (response.status == 503 and self._retry_after(response)):
@@ -301,8 +325,9 @@ class Transport:
         return max(mktime_tz(moment) - self._context.deadline.clock.now(), 0) if moment else None
 
     def _unavailable(self, call: Call, cause: str) -> TransientError:
+        host = _host(self.url(call))
         return TransientError(
-            f"{self.name} ({self.host}) gave no usable answer to {call}: {cause}. "
+            f"{self.name} ({host}) gave no usable answer to {call}: {cause}. "
             "A later run tries again; if this lasts, check `base_url` and the system itself."
         )
 

@@ -40,16 +40,21 @@ class HookLibrary:
 
     def find(self, name: str) -> type[Hook]:
         """The class `name`, whichever point it is for."""
+        hook = self.find_class(name)
+        if problem := _class_problem(hook):
+            raise ConfigError(f"hooks/{self._file(name)}: {name} {problem}")
+        return hook
+
+    def find_class(self, name: str) -> type:
+        """The class `name`, from the file that is named after it."""
         file = self._file(name)
         members = vars(self.module(file.stem))
         classes = {key: value for key, value in members.items() if isinstance(value, type)}
         if name not in classes:
             raise ConfigError(
                 f"hooks/{file} has no class {name}.{_hint(name, classes)} "
-                "The strategy must name the class exactly as the file spells it."
+                "Name the class exactly as the file spells it."
             )
-        if problem := _class_problem(classes[name]):
-            raise ConfigError(f"hooks/{file}: {name} {problem}")
         return classes[name]
 
     def module(self, name: str) -> ModuleType:
@@ -106,7 +111,7 @@ class HookLibrary:
             known = [re.sub(r"(?:^|_)(.)", lambda m: m[1].upper(), file.stem) for file in files]
             raise ConfigError(
                 f"The hook {name} has no file.{_hint(name, known)} "
-                f"Put `class {name}` in hooks/{snake}.py, or correct the name in the strategy."
+                f"Put `class {name}` in hooks/{snake}.py, or correct the name."
             )
         return found[0]
 

@@ -31,7 +31,10 @@ def parse(source: str) -> nodes.Template:
 
 @lru_cache(maxsize=8192)
 def compiled(source: str) -> Callable[[Variables], Any]:
-    tree = parse(source)
+    return compile_tree(parse(source))
+
+
+def compile_tree(tree: nodes.Template) -> Callable[[Variables], Any]:
     expression = whole_value(tree)
     if expression is not None:
         tree = nodes.Template([nodes.Assign(nodes.Name("result", "store"), expression)])

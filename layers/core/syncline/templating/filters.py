@@ -14,7 +14,7 @@ from syncline.base import exactjson
 from syncline.base.errors import TemplateError
 from syncline.base.exactjson import JsonObject, get_path, has_path
 from syncline.base.keys import match_key
-from syncline.templating import datetime_filters, mysql, text
+from syncline.templating import datetime_filters, mysql, signing_filters, text
 from syncline.templating.arithmetic import calculate, rounded, to_decimal
 from syncline.templating.budget import use_steps, use_steps_for_text
 from syncline.templating.values import OMIT, as_text, describe, require_defined, to_json
@@ -196,6 +196,7 @@ FILTERS: dict[str, Filter] = {
     "millis": _converter(datetime_filters.millis),
     "fromjson": _converter(_fromjson),
     "split": _converter(text.split),
+    **{name: _strict(function) for name, function in signing_filters.FILTERS.items()},
     **mysql.FILTERS,
 }
 _JINJA_TESTS: dict[str, Any] = JINJA_TESTS

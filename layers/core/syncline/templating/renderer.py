@@ -11,6 +11,7 @@ from syncline.base.errors import LimitExceededError, TemplateError
 from syncline.base.exactjson import Json, JsonObject
 from syncline.templating.budget import rendering, use_steps, use_steps_for_text
 from syncline.templating.compiler import Variables, compiled, is_template
+from syncline.templating.conditions import is_true, lenient
 from syncline.templating.directives import (
     DIRECTIVES,
     KeyPath,
@@ -57,6 +58,11 @@ class Renderer:
         """Tells whether a condition is true."""
         with rendering(self.zone, self._aliases):
             return _holds(template, self._variables | variables, ())
+
+    def matches(self, condition: str, /, **variables: Any) -> bool:
+        """Like `holds`, but a condition on a field that is missing is false, and no error."""
+        with rendering(self.zone, self._aliases):
+            return bool(lenient(condition)(self._variables | variables))
 
 
 def _render(node: Json, variables: Variables, path: KeyPath) -> Json:
@@ -122,9 +128,7 @@ def _each(node: JsonObject, variables: Variables, path: KeyPath) -> Json:
 
 
 def _holds(template: Json, variables: Variables, path: KeyPath) -> bool:
-    value = _evaluate(template, variables, path)
-    # Text is true in Python even where it reads "false".
-    return value.strip().lower() not in ("", "false") if isinstance(value, str) else bool(value)
+    return is_true(_evaluate(template, variables, path))
 
 
 def _evaluate(leaf: Json, variables: Variables, path: KeyPath) -> Json:

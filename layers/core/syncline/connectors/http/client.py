@@ -1,36 +1,75 @@
-"""A transport that carries an `http` connection's headers."""
+"""The transport of an `http` connection, with its login, signature and `errors`."""
 
-import re
-from urllib.parse import urlsplit
+from collections.abc import Callable
+from dataclasses import replace
+from urllib.parse import unquote_plus, urlsplit
 
-from syncline.base.errors import ConfigError
+from syncline.base import exactjson
 from syncline.base.exactjson import Json, JsonObject
 from syncline.base.redaction import redact
+from syncline.connectors.auth import TokenAuth
 from syncline.connectors.base import ConnectorContext
-from syncline.connectors.http.config import HttpConnection
-from syncline.connectors.routes import Route
+from syncline.connectors.http.auth import auth_for
+from syncline.connectors.http.connection import HttpConnection
+from syncline.connectors.http.errors import ErrorRules
+from syncline.connectors.http.signing import Signer
+from syncline.connectors.routes import Call, Route
 from syncline.connectors.transport import Response, Transport
-
-_SENDABLE = re.compile(r"[\t\x20-\x7e]*")
+from syncline.domain.sending import Outcome, Verdict
 
 
 class Client(Transport):
+    """A call's `json` is its request, which the connection may wrap or send as a form."""
+
     def __init__(self, name: str, spec: HttpConnection, context: ConnectorContext) -> None:
-        headers = {header: value.strip() for header, value in spec.headers.items()}
-        for header, value in headers.items():
-            if not _SENDABLE.fullmatch(header + value):
-                raise ConfigError(
-                    f"The header {header} of {name} holds a line break or a character outside "
-                    "ASCII, which HTTP cannot carry. Correct it, or encode it as the API asks."
-                )
-        super().__init__(name, spec, context, headers=headers)
+        self._spec = spec
+        signer = Signer(name, spec, context)
+        self._errors = errors = ErrorRules(name, spec, signer.renderer)
+        auth = auth_for(signer, errors, context)
+        errors.can_log_in = isinstance(auth, TokenAuth)
+        super().__init__(
+            name, spec, context, auth=auth, classify=errors.classify, account=spec.account
+        )
 
     def identity(self, path: str) -> JsonObject:
-        return {"host": self.host, "form": redact(urlsplit(self.base_url + path).path)}
+        account = {"account": self._spec.account} if self._spec.account else {}
+        return {"host": self.host, **account, "form": redact(urlsplit(self.base_url + path).path)}
 
-    def is_missing(self, response: Response) -> bool:
+    def is_missing(self, reply: Response | Outcome) -> bool:
         """Whether the reply says that the record that was asked for does not exist."""
-        return response.status in (404, 410)
+        if isinstance(reply, Outcome):
+            reply = Response(reply.status or 0, exactjson.dumps(reply.response))
+        if self._spec.errors.missing:
+            return self._errors.kind(reply) == "missing"
+        return reply.status in (404, 410)
+
+    def check_access(self, response: Response) -> None:
+        if response.status in (401, 403) and self._errors.kind(response) != "missing":
+            raise self._errors.refusal("denied", response)
+
+    def own_url(self, reference: str, seen_in: Call) -> str:
+        """Also drops the token, time and signature that a link repeats. Each call gets new ones."""
+        url, spec = urlsplit(super().own_url(reference, seen_in)), self._spec
+        signature = (spec.sign.param, spec.sign.query) if spec.sign else ()
+        added = {*spec.params, *spec.query, *signature} - {name for name, _ in seen_in.query_pairs}
+        kept = (p for p in url.query.split("&") if unquote_plus(p.partition("=")[0]) not in added)
+        return url._replace(query="&".join(kept)).geturl()
+
+    def _read(self, call: Call, send: Callable[[Call], Response]) -> Response:
+        response = super()._read(call, send)
+        if self._errors.kind(response) == "temporary":  # It may come with an empty list.
+            raise self._unavailable(call, response.error)
+        return response
+
+    def _outcome(self, response: Response, needs_json: bool) -> Outcome:
+        outcome = super()._outcome(response, needs_json)
+        if self._errors.kind(response) == "temporary":
+            error = f"{self.name} had a temporary failure: {response.error}"
+            return replace(outcome, verdict=Verdict.LOST, error=error)
+        return outcome
+
+    def _retry_after(self, response: Response) -> float | None:
+        return super()._retry_after(response) or self._errors.retry_after(response)
 
     def invoke(self, api: str, params: Json) -> Json:
         route = Route.parse(api)

@@ -1,11 +1,9 @@
 """The settings of an `http` connection, source and target."""
 
-import re
 from collections.abc import Iterator
 
 from pydantic import Field
 
-from syncline.config.connections import ApiConnection
 from syncline.config.problems import Problem
 from syncline.config.strategies import CallSpec, TargetSpec
 from syncline.config.templates import (
@@ -13,22 +11,9 @@ from syncline.config.templates import (
     condition_problems,
     constant_problems,
 )
-from syncline.config.types import AnyText, Success, Text
+from syncline.config.types import Success, Text
 from syncline.connectors.routes import route_problems
 from syncline.templating import Renderer
-
-_CREDENTIAL = re.compile(r"auth|token|secret|key|pass|sign|cookie|session|credential", re.I)
-
-
-class HttpConnection(ApiConnection):
-    headers: dict[str, AnyText] = Field({}, repr=False, description="Sent with every call.")
-
-    def secret_values(self) -> Iterator[str]:
-        yield from super().secret_values()
-        for header, value in self.headers.items():
-            if _CREDENTIAL.search(header):
-                yield value.strip()
-                yield value.strip().rpartition(" ")[2]  # without a scheme such as Bearer
 
 
 class FindSpec(CallSpec):
