@@ -2,6 +2,7 @@ import pytest
 
 from syncline.base.errors import UsageError
 from syncline.commands.causes import file_causes
+from syncline.commands.health import check_health
 from syncline.store.jobs import Jobs
 from tests.support.operating import ask
 from tests.support.refusals import NO, refused_orders
@@ -43,7 +44,7 @@ def test_status_reads_only_a_few_jobs_of_a_cause(world, jobs_read):
     refused_orders(world, [f"物料M{n:03}不存在" for n in range(12)])
     jobs_read.clear()
     assert "12 job(s): 物料…不存在" in ask(world, "status").rows[0]["concerns"][0]["message"]
-    assert len(jobs_read) == 5
+    assert len(jobs_read) == 6
 
 
 def test_jobs_of_an_earlier_release_are_grouped_and_then_filed(world, monkeypatch):
@@ -82,3 +83,21 @@ def test_an_error_leads_with_the_targets_message_and_marks_a_cut(world, status, 
     assert error.startswith(f'库存不足 (code 7){note} Reply: {{"echo":"xxx')
     assert error.endswith("x…[cut]")
     assert by_cause(world)[0]["cause"] == f"库存不足 (code 7){note}"
+
+
+def test_the_health_check_counts_a_large_backlog_once(world, monkeypatch):
+    def check():
+        world.clock.advance(300)
+        health = check_health(world.runtime())
+        counts = [group.count for concern in health.concerns for group in concern.causes]
+        return counts, len(health.snapshots["orders"].open_jobs)
+
+    monkeypatch.setattr("syncline.commands.backlog._WORTH_SAVING", 3)
+    refused_orders(world, [f"物料M{n:03}不存在" for n in range(12)])
+    assert [check(), check()] == [([12], 12), ([12], 6)]
+    refused_orders(world, ["物料M100不存在", "库存不足"], first=12)
+    assert check() == ([13, 1], 8)
+    world.clock.advance(3600)
+    assert check() == ([13, 1], 14)
+    ask(world, "retry", "orders", cause=by_cause(world)[0]["id"])
+    assert check() == ([1], 14)

@@ -11,6 +11,7 @@ import pytest
 from syncline.base.errors import ConfigError, UsageError
 from syncline_tools.clock import ManualClock
 from syncline_tools.fakes.qiqiao import FakeQiqiao
+from syncline_tools.fakes.robots import FakeRobots
 from syncline_tools.isolation import copy_edited
 from syncline_tools.sandbox import opened
 from syncline_tools.starter import shipped_project
@@ -130,3 +131,15 @@ def test_another_terminal_uses_it_and_neither_calls_the_projects_own_host(projec
     assert (box.returncode, errors, own_system.calls) == (0, "", [])
     assert "has stopped" in told
     assert file.read_text("utf-8") == spelt_out
+
+
+def test_a_projects_robot_is_replaced_by_a_fake_whose_messages_are_printed(project, capsys):
+    clock, config = ManualClock(), project / "layers/config"
+    with FakeRobots(clock) as own:
+        (config / "alerts.yml").write_text(json.dumps({"ops": own.robot("ops", "feishu").entry}))
+        with opened(project, None, clock) as session:
+            session._stack.invoke("ops", {"command": "alerts", "test": True})
+            clock.advance(60)
+            session.step()
+    assert "这是一条测试消息" in capsys.readouterr().out.partition("fake feishu robot ops")[2]
+    assert own.calls == []

@@ -7,6 +7,7 @@ from functools import partial
 from syncline.alerts.notifier import Delivery, Notifier
 from syncline.base.errors import UsageError
 from syncline.base.redaction import redact
+from syncline.commands.backlog import EXAMPLES
 from syncline.commands.call import Call
 from syncline.commands.causes import CauseGroup, describe
 from syncline.commands.health import KINDS, Concern, Health, check_health, failing_robots
@@ -17,7 +18,6 @@ from syncline.jobs.model import ACTIVE
 from syncline.stages.run import Runtime
 
 _JOBS = "jobs"
-_EXAMPLES = 6
 _NO_ROBOTS = "There is no robot. Add one to layers/config/alerts.yaml."
 
 
@@ -108,11 +108,9 @@ class _Observer:
     def _problems_of(self, concern: Concern) -> Iterator[Problem]:
         name, kind = concern.strategy, concern.kind
         for group in concern.causes:
-            key, ids = _key(name, group.id), [slot.id for slot in group.slots[:_EXAMPLES]]
+            key, ids = _key(name, group.id), [slot.id for slot in group.slots[:EXAMPLES]]
             self._groups[key] = group
-            yield Problem(
-                key, kind, _JOBS, name, group.command, count=len(group.slots), job_ids=ids
-            )
+            yield Problem(key, kind, _JOBS, name, group.command, count=group.count, job_ids=ids)
         _, verb, *arguments = concern.command.split()
         # A concern about one job is covered by that job's cause.
         if verb != _JOBS and not (verb == "retry" and len(arguments) > 1):
@@ -129,7 +127,7 @@ class _Observer:
         """Add the cause and the examples, for which a few jobs are read."""
         key = problem.key
         if key in self._groups and key not in self._described:
-            row = describe(self._runtime.store, self._groups[key], _EXAMPLES)
+            row = describe(self._runtime.store, self._groups[key], EXAMPLES)
             self._described[key] = problem
             if row:
                 self._described[key] = replace(

@@ -31,6 +31,11 @@ class CauseGroup:
     strategy: str
     id: str
     slots: list[Slot]
+    unread: int = 0  # how many more there are
+
+    @property
+    def count(self) -> int:
+        return len(self.slots) + self.unread
 
     @property
     def state(self) -> State:
@@ -49,7 +54,9 @@ class CauseGroup:
         return [(first[variant], count) for variant, count in counts.most_common()]
 
 
-def group_by_cause(store: Store, strategy: str, slots: Iterable[Slot]) -> list[CauseGroup]:
+def group_by_cause(
+    store: Store, strategy: str, slots: Iterable[Slot], unread: Counter[str] | None = None
+) -> list[CauseGroup]:
     """The largest group first. A job whose slot has no cause is read to find it."""
     by_id = {slot.id: slot for slot in slots}
     unfiled = [slot.id for slot in by_id.values() if not slot.cause]
@@ -60,8 +67,13 @@ def group_by_cause(store: Store, strategy: str, slots: Iterable[Slot]) -> list[C
     grouped = defaultdict(list)
     for slot in sorted(by_id.values(), key=lambda slot: (slot.since, slot.id)):
         grouped[slot.cause].append(slot)
-    groups = [CauseGroup(strategy, cause, found) for cause, found in grouped.items() if cause]
-    return sorted(groups, key=lambda group: (-len(group.slots), group.id))
+    unread = unread or Counter()
+    groups = [
+        CauseGroup(strategy, cause, found, unread[cause])
+        for cause, found in grouped.items()
+        if cause
+    ]
+    return sorted(groups, key=lambda group: (-group.count, group.id))
 
 
 def describe(store: Store, group: CauseGroup, examples: int = _EXAMPLES) -> CauseRow | None:
@@ -79,7 +91,7 @@ def describe(store: Store, group: CauseGroup, examples: int = _EXAMPLES) -> Caus
         "id": group.id,
         "state": group.state,
         "cause": shorten(redact(causes[0].text), _LONGEST_TEXT),
-        "count": len(group.slots),
+        "count": group.count,
         "numbers": sorted((job.number or job.id for job in jobs), key=lambda n: (len(n), n)),
         "values": [shorten(redact(value), _LONGEST_VALUE) for value in values[:examples]],
         "more_values": len(variants) > examples or len(values) > examples,

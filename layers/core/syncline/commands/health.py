@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from syncline.base.redaction import redact
+from syncline.commands.backlog import EXAMPLES, LONG_BLOCKED
 from syncline.commands.causes import CauseGroup, describe, group_by_cause, summary
 from syncline.commands.lag import reasons_behind
 from syncline.commands.snapshot import StrategySnapshot
@@ -14,10 +15,8 @@ from syncline.stages.run import Runtime
 
 # The most urgent first.
 KINDS = ("held", "unknown", "failed", "unproved", "behind", "orphaned", "blocked")
-LONG_BLOCKED = 3600
 _DUPLICATES_NAMED = 10
 _CAUSES_NAMED = 3
-_EXAMPLES = 5
 
 _STUCK = {
     State.UNKNOWN: "may or may not be in the target. Look there, then `resolve` each.",
@@ -49,7 +48,8 @@ def check_health(runtime: Runtime) -> Health:
     began_at, found, snapshots = runtime.clock.now(), [], {}
     for name, strategy in runtime.project.strategies.items():
         try:
-            found += concerns_of(snapshot := StrategySnapshot(runtime, strategy))
+            snapshot = StrategySnapshot(runtime, strategy, may_sample=True)
+            found += concerns_of(snapshot)
             snapshots[name] = snapshot
         except Exception as error:  # An error in one strategy must not hide the others.
             found.append(_concern(name, "behind", f"It cannot be read: {error}", f"status {name}"))
@@ -113,13 +113,14 @@ def _stuck(snapshot: StrategySnapshot) -> Iterator[Concern]:
         slots = [slot for slot in snapshot.open_jobs if slot.state is state and slot.since < by]
         if not slots:
             continue
-        groups = group_by_cause(store, name, slots)
-        rows = (describe(store, group, _EXAMPLES) for group in groups[:_CAUSES_NAMED])
+        groups = group_by_cause(store, name, slots, snapshot.unread_jobs)
+        count = sum(group.count for group in groups)
+        rows = (describe(store, group, EXAMPLES) for group in groups[:_CAUSES_NAMED])
         lines = [summary(row) for row in rows if row]
         if others := len(groups[_CAUSES_NAMED:]):
             lines.append(f"{others} more cause(s): `syncline jobs {name} --by-cause`")
         command = f"syncline jobs {name} --state {state}"
-        message = "\n  ".join([f"{len(slots)} job(s) {what} Run `{command}`.", *lines])
+        message = "\n  ".join([f"{count} job(s) {what} Run `{command}`.", *lines])
         yield Concern(name, state.value, message, command, tuple(groups))
 
 

@@ -1,5 +1,6 @@
 """The stored state of one strategy, for `status` and the health check. Parts are read lazily."""
 
+from collections import Counter
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,6 +10,7 @@ from syncline.base.errors import SynclineError
 from syncline.base.exactjson import JsonObject
 from syncline.base.logs import Log
 from syncline.base.redaction import MASK
+from syncline.commands.backlog import OpenJobs, sample_open_jobs
 from syncline.config.strategies import Strategy
 from syncline.domain.progress import Progress
 from syncline.stages.run import Connectors, Runtime
@@ -22,6 +24,7 @@ _UNSET = "secret-that-is-not-set"
 class StrategySnapshot:
     runtime: Runtime
     strategy: Strategy
+    may_sample: bool = False  # then `open_jobs` may leave out the jobs counted in `unread_jobs`
 
     def __post_init__(self) -> None:
         self.name, self.now = self.strategy.name, self.runtime.clock.now()
@@ -42,9 +45,21 @@ class StrategySnapshot:
         errors = own.read.errors | {"generate": own.generate.error, "deliver": own.deliver.error}
         return {stage: error for stage, error in errors.items() if error}
 
-    @cached_property
+    @property
     def open_jobs(self) -> list[Slot]:
-        return list(self.runtime.store.queue(self.name).open()) if self.strategy.target else []
+        return self._open_jobs.slots
+
+    @property
+    def unread_jobs(self) -> Counter[str]:
+        return self._open_jobs.unread
+
+    @cached_property
+    def _open_jobs(self) -> OpenJobs:
+        if not self.strategy.target:
+            return OpenJobs([])
+        if self.may_sample:
+            return sample_open_jobs(self.runtime.store, self.name, self.now)
+        return OpenJobs(list(self.runtime.store.queue(self.name).open()))
 
     @cached_property
     def tasks(self) -> dict[str, int]:

@@ -49,7 +49,7 @@ _ZH_THING = (
 )
 _ZH_PROPERTY = (
     "编码|编号|代码|名称|收货|开票|地址|电话|手机|类型|类别|分组|分类|价格|单价|单位|批号|信息|资料|档案|"
-    "账户|账号|税率|税号|可用|即时|库存|状态|信用|额度|余额|数量|金额|权限|规格|条码|等级|属性|期间"
+    "账户|账号|税率|税号|可用|即时|库存|状态|信用|额度|余额|数量|金额|权限|规格|条码|等级|属性|期间|记录|数据"
 )
 _ZH_STATE = (
     "不存在|未找到|找不到|没有|已存在|已经|重复|无效|不足|不匹配|不正确|不合法|不可用|不属于|不允许|超出|超过|"
@@ -62,7 +62,7 @@ _EN_STATE = (
 _EN_NAME = r"(?!(?:I[Dd]|Name|Code|No|Number|SKU)\b)[A-Z一-鿿][\w&.'-]*(?: [A-Z&][\w&.'-]*){0,5}"
 # Text with one of these words says what is wrong, so it is not a name.
 _STATEMENT = (
-    rf"{_ZH_STATE}|不能|不可|不支持|无法|禁止|必[须填录]|失败|错误|异常|为空|请|"
+    rf"{_ZH_STATE}|不能|不可|不支持|无法|禁止|缺少|过长|必[须填录]|失败|错误|异常|为空|请|"
     r"(?i:\b(?:not|no|invalid|failed|error|must|cannot|required|missing|is|denied|too)\b)"
 )
 _END = r"(?=$|[,;.，。；！!]|\s*[(（])"
@@ -76,10 +76,13 @@ _BEFORE_QUOTES = (
     (_Part.VALUE, r"records of \S+ have \S+ (.+)\. Make it unique"),
     (_Part.FIXED, r"^(?:Waiting for(?: the record of)?|The hook) (\S+)"),
     (_Part.FIXED, r"(\(code [^()]+\)|\b(?:HTTP|MsgCode|SQLSTATE) \w+)"),
-    (_Part.FIXED, r"(?i)(?:err(?:or)?[ _]?(?:code|no)?|错误代?码)[\"':：= ]{1,4}([A-Z]?-?\d+)\b"),
+    (_Part.FIXED, r"(?i)(?:err(?:or)?[ _]?(?:code|no)?|错误代?码)[\"':：= ]{0,4}([A-Z]?-?\d+)"),
+    (_Part.FIXED, r"^[\[【](E(?:RR)?[-_]?\d{4,})[\]】]"),
+    (_Part.FIXED, r"(?a)(?:\bfield |\bcolumn |字段)([A-Za-z_][A-Za-z_.]*\d?)(?![\w-])"),
     (
         _Part.NOISE,
-        r"(?ai)(?:(?:trace|request|req|correlation|log)[-_ ]?id|\brid|(?:请求|追踪|跟踪)(?:id|号))"
+        r"(?ai)(?:(?:trace|request|req|correlation|log)[-_ ]?id|"
+        r"\b(?:rid|trace|reference(?=:))|(?:请求|追踪|跟踪)(?:id|号))"
         r"[\"':：=\[ ]{1,4}([\w.:+/=-]*\w)",
     ),
     (_Part.NOISE, r"第\s*[\[【]?(\d+(?:[,，、]\d+)*)[\]】]?\s*[行条个项]"),
@@ -104,16 +107,23 @@ _AFTER_QUOTES = (
     (
         _Part.VALUE,
         rf"(?:{_ZH_THING})(?:名称|编码|编号|代码)?+[为:： ]*+(?!{_ZH_THING})"
-        rf"([一-鿿（）]{{2,30}}?公司|(?:(?!的?(?:{_ZH_PROPERTY}|{_ZH_STATE})|在(?:{_ZH_THING}))"
-        rf"[\w#*/.·-]){{2,40}}+) ?(?=在(?:{_ZH_THING})|的?(?:{_ZH_PROPERTY})*(?:{_ZH_STATE}))",
+        rf"([一-鿿（）]{{2,30}}?公司|(?:(?! ?的?(?:{_ZH_PROPERTY}|{_ZH_STATE})| ?在(?:{_ZH_THING}))"
+        rf"[\w#*/.· -]){{2,40}}+) ?(?=在(?:{_ZH_THING})|的?(?:{_ZH_PROPERTY})*(?:{_ZH_STATE}))",
     ),
     (
         _Part.VALUE,
-        rf"(?:找不到|未找到|不存在|无效的|未知的?)(?:{_ZH_THING})[:： ]*+"
+        rf"(?:找不到|未找到|不存在|不属于|无效的|未知的?)(?:销售|库存)?(?:{_ZH_THING})[:： ]*+"
         rf"(?!的?(?:{_ZH_PROPERTY}))(\w{{2,40}}){_END}",
     ),
+    (_Part.VALUE, rf"(?:{_ZH_THING})[(（]((?:(?!{_STATEMENT})[^()（）]){{1,60}})[)）]"),
+    (
+        _Part.VALUE,
+        rf"(?:{_ZH_THING})(?:名称|编码|编号)?[:：] ?"
+        rf"((?:(?!{_STATEMENT})[^,;，。；:：]){{1,60}}?){_END}",
+    ),
     (_Part.VALUE, rf"\b(?i:{_EN_THING}):? ({_EN_NAME}) (?:{_EN_STATE})"),
-    (_Part.VALUE, rf"\b(?i:(?:unknown|no such|invalid) (?:{_EN_THING})):? ({_EN_NAME})"),
+    (_Part.VALUE, rf"\b(?i:(?:unknown|no such|invalid|for) (?:{_EN_THING})):? ({_EN_NAME})"),
+    (_Part.VALUE, rf"(?i)\b(?:unknown|no such) (?:{_EN_THING}): ([\w-]+){_END}"),
     (
         _Part.VALUE,
         rf"(?i:{_ZH_THING}|{_EN_THING}) ?(?:{_ZH_STATE}|not found|does not exist)[:：] ?"
@@ -151,7 +161,7 @@ def missing_code(job: Job) -> tuple[str, str] | None:
 
 def _essence(error: str) -> str:
     """The message on one line, without a traceback, a stack trace or the reply around it."""
-    ends = rf"\n(?:Traceback|Then: |\s+File \"|\s+(?:at|在) [\w.`]+\()|{WHOLE_REPLY}"
+    ends = rf"\n(?:Traceback|Then: | +File \"|[ \t]+(?:at|在) [\w.`]+\()|{WHOLE_REPLY}"
     text = re.split(ends, error, maxsplit=1)[0]
     # Earlier releases quoted a JSON reply as it came.
     if reply := re.fullmatch(r"(?s)(?:(HTTP \d+): )?([{\[].*)", text):

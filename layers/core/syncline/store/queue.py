@@ -7,7 +7,7 @@ release wrote it.
 
 import heapq
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -83,9 +83,17 @@ class Queue:
         """All jobs but the skipped ones, and the done ones that have no later check."""
         return self._slots(JobItem.slot < "~")
 
-    def stuck(self, state: State) -> Iterator[Slot]:
-        """The jobs that are blocked, failed, unknown or orphaned."""
-        return self._slots(JobItem.slot.startswith(f"!{state}#"))
+    def scheduled(self) -> Iterator[Slot]:
+        """The jobs that are due at some time."""
+        return self._slots(JobItem.slot.startswith("@"))
+
+    def stuck(self, state: State, since: int = 0) -> Iterator[Slot]:
+        """The jobs that have been blocked, failed, unknown or orphaned from `since` or later."""
+        return self._slots(JobItem.slot.between(f"!{state}#{since}", f"!{state}#~"))
+
+    def slots_of(self, ids: Iterable[str]) -> list[Slot]:
+        items = self._table.get_many(map(self.shards.key, ids), only=["slot"])
+        return [_slot(item) for item in items.values()]
 
     def count_stuck(self, states: Collection[State]) -> Counter[State]:
         """In one pass, which also counts the states that sort between these."""
