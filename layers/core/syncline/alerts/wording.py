@@ -191,6 +191,12 @@ _CHINESE = Wording(
         (r"^Its record does not pass `when`\.", "源记录不再满足 when"),
         (r"^The source has cancelled it\.", "源系统已取消该单据"),
         (r"^The number that `find` asks for has changed.*", "单据发送后，单号已改变"),
+        (
+            r"^It is not known whether the target saved this document \((.*?)\), and .*",
+            r"发送后没有得到明确答复：\1",
+        ),
+        (r"the run died during the send", "发送过程中运行被中断"),
+        (r"(\S+) did not answer (.+?): ", r"\1 没有响应 \2："),
         (r"^The hook (\S+) raised ", r"钩子 \1 出错："),
         (r"^No reason was given\.", "对方没有给出原因"),
     ),
