@@ -149,20 +149,44 @@ def test_a_reconcile_during_the_wait_does_not_stand_in_for_the_check(world, rows
     assert sent(world) == [[10], [12]]
 
 
-def test_a_row_that_an_edit_moves_out_of_the_window_is_not_left_out(world, rows):
-    def edit_once(_):
-        world.qiqiao.before_request = None
+def test_a_resumed_reconcile_vouches_only_for_the_time_at_which_it_began(world, rows):
+    def run_out_of_time(request):
+        if "startTime" not in request.query:
+            world.clock.advance(100)
+
+    old, _ = add(rows, "A", 10, 1)
+    others = add(rows, "B", *range(10))
+    minutes(world, 3)
+    for other in others[1:]:
+        rows.delete(other)
+    world.qiqiao.before_request = run_out_of_time
+    assert (
+        world.stage("reconcile", "orders", deadline=world.clock.now() + 50).outcome == "unfinished"
+    )
+    world.qiqiao.before_request = None
+    rows.delete(old)
+    add(rows, "A", 12)
+    world.clock.advance(130)
+    assert world.stage("reconcile", "orders").outcome == "done"
+    minutes(world, 1)
+    assert [lines for lines in sent(world) if 12 in lines] == [[1, 12]]
+
+
+def test_a_row_that_edits_keep_moving_out_of_the_window_is_not_left_out(world, rows):
+    def edit(_):
         world.clock.advance(2)
         rows.edit(moved, {"qty": 3})
 
     _, moved = add(rows, "A", 1, 2, at=world.clock.now() - 3600)
-    world.qiqiao.before_request = edit_once
+    world.qiqiao.before_request = edit
     world.run("orders")
+    world.qiqiao.before_request = None
     minutes(world, 3)
     assert sent(world) == [[1, 3]]
 
 
-def test_a_row_that_is_replaced_between_two_pages_is_left_out(world, rows):
+@pytest.mark.parametrize("age", [3600, -1])
+def test_a_row_that_is_replaced_between_two_pages_is_left_out(world, rows, age):
     def replace_once_stored(_):
         if first in world.mirror("orders") and first in rows.records:
             rows.delete(first)
@@ -170,7 +194,7 @@ def test_a_row_that_is_replaced_between_two_pages_is_left_out(world, rows):
 
     configure(world, {"page_size": 2})
     world.parallel = False
-    first, *_ = add(rows, "A", 10, 1, 2, at=world.clock.now() - 3600)
+    first, *_ = add(rows, "A", 10, 1, 2, at=world.clock.now() - age)
     world.qiqiao.before_request = replace_once_stored
     world.stage("pull", "orders")
     assert len(world.mirror("orders")) == 4

@@ -61,7 +61,7 @@ def complete_at(state: ReadState) -> int:
 def reconciled_at(state: ReadState) -> int:
     """When the last reconcile began, if it ran to its end without a fault. Otherwise 0."""
     is_cut = state.open or "reconcile" in (*state.unfinished, *state.errors, *state.unproved)
-    return 0 if is_cut or state.held else state.reconciled_at or 0
+    return 0 if is_cut or state.held else state.reconcile_began_at or state.reconciled_at or 0
 
 
 def is_partial(state: ReadState, entry: int) -> bool:

@@ -31,7 +31,8 @@ class ReadState(Leased):
     pending: dict[str, bool] = field(default_factory=dict)
     pulled_at: int | None = None  # when the last pull began
     caught_up_at: int | None = None  # when the last complete pull began
-    reconciled_at: int | None = None  # when the last reconcile began
+    reconciled_at: int | None = None  # when the last run of a reconcile began
+    reconcile_began_at: int | None = None  # when its first run began, if it took several
     reconcile_seconds: int = 0
     reconcile_turn: int = 0  # seconds that it needs between two pulls to make any progress
     unconfirmed: int = 0  # missing records that the last reconcile kept for lack of evidence

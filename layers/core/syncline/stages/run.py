@@ -64,6 +64,7 @@ class Options:
     end: int | None = None
     # When a person gave the command. A record that they saved in the same second is read too.
     asked_at: float | None = None
+    ahead: int = 0  # seconds after now at which a pull's window ends
     on_progress: Callable[[int, int | None], None] | None = None  # done so far, of how many
 
 

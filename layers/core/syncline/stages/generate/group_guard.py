@@ -132,11 +132,13 @@ class GroupGuard:
         last, changed_at = _last_entry(group), _changed_at(group)
         last_read, began = read_number(self._read, last), read_time(self._read, last)
         changed_during_read = began is not None and changed_at >= began
+        has_window = self._feeder.source.has_window
 
         def is_older(member: Member) -> bool:
-            is_earlier = member.entry < last and member.changed_at < changed_at
-            is_earlier_read = read_number(self._read, member.entry) < last_read
-            return is_earlier_read or (changed_during_read and is_earlier)
+            # Rows without a window all count as changed when read, which says nothing of order.
+            if changed_during_read and (has_window or member.changed_at < changed_at):
+                return member.entry < last
+            return read_number(self._read, member.entry) < last_read
 
         return [row for row in group.ids if is_older(group.members[row])]
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from syncline.domain.progress import GenerateState, Progress
 from syncline.stages.document_keys import open_document_keys
@@ -20,22 +21,25 @@ from syncline.stages.pull.confirm import confirm_records
 from syncline.stages.run import Run
 from syncline.stages.runner import RunOutcome, Summary, run_stage
 
+_PULL_AHEAD = 900  # as long as a run can last
+
 
 def group_namer(run: Run, state: GenerateState) -> GroupNamer:
     groups = run.store.groups(run.name)
     return GroupNamer(job_inputs(run), groups, format_1=not state.native_groups)
 
 
-def pull_feeder(run: Run) -> Summary:
-    """Pull the mirror that feeds this run."""
-    options = replace(run.options, force=False, on_progress=None)
+def pull_feeder(run: Run, **changes: Any) -> Summary:
+    """Pull the mirror that feeds this run. `changes` are made to the options of the run."""
+    options = replace(run.options, force=False, on_progress=None, **changes)
     return run_stage(run.runtime, "pull", run.feeder.name, options)
 
 
 def _pull_again(run: Run, entry: int) -> set[str] | None:
     """Pull up to now. Returns the rows changed after this journal entry, or None if it failed."""
-    run.clock.sleep(1 - run.clock.now() % 1)  # A window ends on a whole second.
-    if pull_feeder(run).outcome is not RunOutcome.DONE:
+    # A later end also keeps the rows that are edited during this pull. Other sources may refuse it.
+    ahead = _PULL_AHEAD if run.source.checker and not run.source.longest_window else 0
+    if pull_feeder(run, ahead=ahead, asked_at=run.clock.now()).outcome is not RunOutcome.DONE:
         return None
     return {row for later in run.mirror.journal.after(entry) for row in later.ids}
 

@@ -50,11 +50,12 @@ def set_watermark(run: Run, watermark: int) -> None:
 def _plan(reader: Reader) -> WindowPlanner:
     source_clock = reader.source_clock
     reader.report_unreachable(source_clock.window_start())
-    planner = reader.plan(source_clock.window_start(), reader.now() + source_clock.ahead)
+    ahead = source_clock.ahead + reader.context.options.ahead
+    planner = reader.plan(source_clock.window_start(), reader.now() + ahead)
     if reader.pages.source.by_version:
         for scan in planner.left:
             scan.cursor = reader.state.row_version
-    planner.ahead = source_clock.ahead
+    planner.ahead = ahead
     return reader.checkpoints.begin(Checkpoint(planner)).planner
 
 

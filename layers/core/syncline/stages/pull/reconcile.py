@@ -33,7 +33,9 @@ def reconcile(run: Run) -> None:
         start = _range_start(run.strategy, run.source, now)
         is_whole = start <= (run.strategy.start_at or 0)
         cuts = states.checkpoint(run.name, CUTS) or []
-        checkpoint = reader.checkpoints.resume() or reader.checkpoints.begin(
+        if (checkpoint := reader.checkpoints.resume()) is None:
+            state.reconcile_began_at = began
+        checkpoint = checkpoint or reader.checkpoints.begin(
             Checkpoint(reader.plan(start, now, cuts), Findings(restore_from=start))
         )
         work = _Reconcile(Confirmer.of(run, reader, checkpoint), states, is_whole, bool(cuts))
