@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from syncline.base.errors import DeadlineExceededError
 from syncline.base.exactjson import digest
+from syncline.base.excerpts import shorten
 from syncline.base.redaction import redact
 from syncline.config.templates import names_used, variables_in
 from syncline.domain import due
@@ -47,7 +48,7 @@ def generate(run: Run) -> None:
             state.unfinished = True
             raise
         except Exception as error:
-            state.unfinished, state.error = True, redact(str(error))[:500]
+            state.unfinished, state.error = True, shorten(redact(str(error)), 500)
             raise
     report_stuck_jobs(run.context, run.store)
 
