@@ -259,6 +259,21 @@ def test_a_bill_that_cannot_be_restored_asks_for_a_person(erp, bills):
     assert bills.documents[0]["FCancelStatus"] == "B"
 
 
+def test_a_restore_that_cannot_be_checked_is_tried_again(erp, bills):
+    def go_down_afterwards(request):
+        if ".ExecuteBillQuery." in request.path and bills.documents[0]["FCancelStatus"] == "A":
+            erp.down(3600)
+
+    own_id = bills.add({"FBillNo": "OUT-1"})
+    bills.operate(own_id, "cancel")
+    erp.before_request = go_down_afterwards
+    with pytest.raises(TransientError):
+        target_of(erp, on_delete={"api": "Cancel"}).restore(bill(receipt=own_id))
+    erp.before_request = None
+    erp.heal()
+    assert target_of(erp, on_delete={"api": "Cancel"}).restore(bill(receipt=own_id)).ok
+
+
 def test_a_live_bill_is_found_before_a_cancelled_one_with_its_number(erp, bills):
     cancelled, live = (bills.add({"FBillNo": "OUT-1"}) for _ in range(2))
     bills.operate(cancelled, "cancel")

@@ -167,7 +167,8 @@ class KingdeeTarget(Target):
         if state is None or self._inactive(header) != state:
             return self._refusal_for(receipt, header) or Outcome(Verdict.SUCCESS, None, receipt)
         outcome = self._form.operate(state.undo, {"Ids": receipt})
-        if self._shows(receipt, lambda header: bool(header) and not self._inactive(header)):
+        # An outage here is raised, and the next try finds the document as it is.
+        if (header := self._header(receipt)) and not self._inactive(header):
             return _succeeded(outcome, receipt)
         if outcome.verdict is Verdict.LOST:
             return outcome
