@@ -138,7 +138,7 @@ _AMOUNT = r"-?\d{1,3}|-?\d+\.\d+"
 
 def cause_of(job: Job) -> Cause:
     message = _Message(_essence(job.error or ""), [job.plan.request, job.number])
-    # Kingdee repeats a sentence for each line of a document, in any order.
+    # An ERP may repeat a sentence for each line of a document, in any order.
     clauses = dict.fromkeys(filter(None, map(str.strip, re.split("[;；]", message.pattern()))))
     text = "; ".join(clauses) or "No reason was given."
     key = {
