@@ -5,7 +5,7 @@ import hmac
 
 import pytest
 
-from syncline.base.errors import ConfigError, TemplateError, TransientError
+from syncline.base.errors import TemplateError, TransientError
 from syncline.connectors import Call, Route
 from syncline_tools.fakes.server import Response
 from tests.support.links import RENDERER
@@ -191,7 +191,7 @@ def test_a_link_that_repeats_the_signature_is_signed_again(api):
 
 def test_a_record_cannot_add_a_header(api):
     client = api.client("""sign: {header: X-Sign, value: "{{ params.note }}"}""")
-    with pytest.raises(ConfigError, match="X-Sign of crm holds a line break"):
+    with pytest.raises(TemplateError, match="X-Sign of crm holds a line break"):
         client.write(Call("POST", "/orders", json={"note": AWKWARD}))
     assert api.calls == []
 
@@ -214,6 +214,6 @@ def test_no_error_shows_a_signature_or_what_was_signed(api):
     assert api.calls[1].query["sign"] not in response.excerpt
 
     broken = """sign: {param: sign, value: "{{ (secret.S * 1 ~ 'x')|int }}"}"""
-    with pytest.raises(ConfigError, match=r"`sign\.value` of the connection crm") as caught:
+    with pytest.raises(TransientError, match=r"`sign\.value` of the connection crm") as caught:
         api.client(broken, S="long-secret-" * 9).read(Call("GET", "/orders"))
     assert "long-secret" not in str(caught.value)

@@ -140,3 +140,33 @@ def test_a_hook_s_call_gives_a_refusal_but_raises_a_doubt(shop):
     shop.fail(drop=True)
     with pytest.raises(SynclineError, match="may have taken effect"):
         target.invoke("POST /orders", {"no": "SO-2"})
+
+
+def test_each_call_has_its_own_query_and_headers(shop):
+    extra = {"query": {"of": "{{ request.no }}"}, "headers": {"X-Key": "k-{{ request.no }}"}}
+    calls = {key: SPEC[key] | extra for key in ("find", "update", "on_delete")}
+    target = target_on(shop, **extra, **calls)
+    sent = replace(ORDER, receipt=target.create(ORDER).receipt)
+    assert target.find(target.key(ORDER), ORDER).receipt == sent.receipt
+    assert target.update(sent).ok
+    assert target.delete(sent).ok
+    assert [(c.query["of"], c.headers["x-key"]) for c in shop.calls] == [("SO&1", "k-SO&1")] * 4
+    with pytest.raises(TemplateError, match="X-Key of http holds a line break"):
+        target.create(replace(ORDER, request={"no": "1\r\nX-Admin: 1"}))
+    assert len(shop.calls) == 4
+
+
+def test_a_missing_record_is_not_there_for_find_and_done_for_a_delete(shop):
+    connector = connector_for(shop, errors={"missing": "{{ response.code == 7 or status == 404 }}"})
+    spec = SPEC | {"success": True, "on_delete": {"api": "POST /orders/remove"}}
+    target = connector.target("orders", HttpTargetSpec(**spec), RENDERER)
+    sent = replace(ORDER, receipt="1")
+    shop.fail(body={"code": 7}, times=3)
+    found = target.find(target.key(ORDER), ORDER)
+    assert found.ok
+    assert found.receipt is None
+    assert target.update(sent).verdict is Verdict.REFUSED
+    assert target.delete(sent).ok
+    shop.fail(status=404, times=2)  # as for a mistyped path
+    assert not target.find(target.key(ORDER), ORDER).ok
+    assert not target.delete(sent).ok

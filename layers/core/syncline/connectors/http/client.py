@@ -5,6 +5,7 @@ from dataclasses import replace
 from urllib.parse import unquote_plus, urlsplit
 
 from syncline.base import exactjson
+from syncline.base.errors import AccessError, ConfigError
 from syncline.base.exactjson import Json, JsonObject
 from syncline.base.redaction import redact
 from syncline.connectors.auth import TokenAuth
@@ -15,7 +16,7 @@ from syncline.connectors.http.errors import ErrorRules
 from syncline.connectors.http.signing import Signer
 from syncline.connectors.routes import Call, Route
 from syncline.connectors.transport import Response, Transport
-from syncline.domain.sending import Outcome, Verdict
+from syncline.domain.sending import BeforeSend, Outcome, Verdict
 
 
 class Client(Transport):
@@ -35,13 +36,18 @@ class Client(Transport):
         account = {"account": self._spec.account} if self._spec.account else {}
         return {"host": self.host, **account, "form": redact(urlsplit(self.base_url + path).path)}
 
-    def is_missing(self, reply: Response | Outcome) -> bool:
-        """Whether the reply says that the record that was asked for does not exist."""
+    def is_missing(self, reply: Response | Outcome, by_status: bool = True) -> bool:
+        """Whether the reply says that the record that was asked for does not exist.
+
+        Without `by_status`, the status alone is not believed: a wrong path would give it too.
+        """
         if isinstance(reply, Outcome):
             reply = Response(reply.status or 0, exactjson.dumps(reply.response))
-        if self._spec.errors.missing:
-            return self._errors.kind(reply) == "missing"
-        return reply.status in (404, 410)
+        if not self._spec.errors.missing:
+            return by_status and reply.status in (404, 410)
+        if not by_status and self._errors.kind(Response(reply.status, b"")) == "missing":
+            return False
+        return reply.status < 500 and self._errors.kind(reply) == "missing"
 
     def check_access(self, response: Response) -> None:
         if response.status in (401, 403) and self._errors.kind(response) != "missing":
@@ -61,11 +67,20 @@ class Client(Transport):
             raise self._unavailable(call, response.error)
         return response
 
+    def _send(self, call: Call, *, writes: bool, before_send: BeforeSend = None) -> Response:
+        try:
+            return super()._send(call, writes=writes, before_send=before_send)
+        except ConfigError as error:  # Nothing was sent, and no document is at fault.
+            raise AccessError(str(error)) from None
+
     def _outcome(self, response: Response, needs_json: bool) -> Outcome:
         outcome = super()._outcome(response, needs_json)
-        if self._errors.kind(response) == "temporary":
+        kind = self._errors.kind(response)
+        if kind == "temporary":
             error = f"{self.name} had a temporary failure: {response.error}"
             return replace(outcome, verdict=Verdict.LOST, error=error)
+        if kind == "missing" and outcome.ok:
+            return replace(outcome, verdict=Verdict.REFUSED, error=response.error)
         return outcome
 
     def _retry_after(self, response: Response) -> float | None:

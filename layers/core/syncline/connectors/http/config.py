@@ -1,6 +1,7 @@
-"""The settings of an `http` connection, source and target."""
+"""The settings of an `http` target."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from pydantic import Field
 
@@ -11,21 +12,29 @@ from syncline.config.templates import (
     condition_problems,
     constant_problems,
 )
-from syncline.config.types import Success, Text
+from syncline.config.types import AnyText, Success, Text
 from syncline.connectors.routes import route_problems
 from syncline.templating import Renderer
 
 
-class FindSpec(CallSpec):
+class HttpCallSpec(CallSpec):
+    query: dict[str, Any] = Field({}, description="URL parameters, beside a body.")
+    headers: dict[str, AnyText] = Field({}, description="This call's own headers.")
+
+
+class FindSpec(HttpCallSpec):
     receipt: Text = Field(description="The found document's id, or none where it is not there.")
 
 
 class HttpTargetSpec(TargetSpec):
     templates = (
         TargetSpec.templates
-        | dict.fromkeys(
-            ("find.api", "find.request", "update.api", "update.request"), CALL_VARIABLES
-        )
+        | dict.fromkeys(("query", "headers"), CALL_VARIABLES)
+        | {
+            f"{call}.{key}": CALL_VARIABLES
+            for call in ("find", "update", "on_delete")
+            for key in HttpCallSpec.model_fields
+        }
         | dict.fromkeys(("success", "receipt", "find.receipt"), CALL_VARIABLES | {"response"})
     )
 
@@ -34,7 +43,14 @@ class HttpTargetSpec(TargetSpec):
     )
     receipt: Text = Field(description='The new id in the reply, as in "{{ response.data.id }}".')
     find: FindSpec | None = Field(None, description="How to learn if a document exists.")
-    update: CallSpec | None = Field(None, description="How to send an edit.")
+    update: HttpCallSpec | None = Field(None, description="How to send an edit.")
+    on_delete: HttpCallSpec | None = Field(None, description="What to call for a deleted record.")
+    query: dict[str, Any] = Field({}, description="URL parameters of `api`, beside its body.")
+    headers: dict[str, AnyText] = Field({}, description="Headers of `api`, such as a request key.")
+
+    @property
+    def create(self) -> HttpCallSpec:
+        return HttpCallSpec(api=self.api, query=self.query, headers=self.headers)
 
     def problems(self, renderer: Renderer) -> Iterator[Problem]:
         yield from route_problems(("api",), self.api, self.request)

@@ -20,21 +20,28 @@ class Search:
         self.route = Route.parse(spec.api)
         self.receipt = spec.receipt
         self._plain, self._secret = _split(spec.request or {})
+        self._plain_query, self._secret_query = _split(spec.query)
+        self._headers = spec.headers
 
     def key(self, renderer: Renderer, request: JsonObject) -> JsonObject:
-        params = renderer.render(self._plain)
+        params, query = renderer.render([self._plain, self._plain_query])
         route = self.route.rendered(renderer.render, leave=_has_secret)
         path = route.fill(request | params)
-        if path == self.route.path and all(value in (None, "") for value in params.values()):
+        if path == self.route.path and all(
+            value in (None, "") for value in (params | query).values()
+        ):
             raise TemplateError(
                 "`find` has no value to ask for, so any document could answer it. "
                 "Give the record its number, or correct `target.find.request`."
             )
-        return {"path": path, "request": route.rest(params) if route.method == "GET" else params}
+        key = {"path": path, "request": route.rest(params) if route.method == "GET" else params}
+        return key | ({"query": query} if query else {})
 
     def call(self, key: JsonObject, renderer: Renderer) -> Call:
         route = replace(self.route, path=key["path"]).rendered(renderer.render)
-        return route.call(route.path, _merged(key["request"], renderer.render(self._secret)))
+        call = route.call(route.path, _merged(key["request"], renderer.render(self._secret)))
+        query = _merged(key.get("query", {}), renderer.render(self._secret_query))
+        return replace(call, query={**call.query, **query}, headers=renderer.render(self._headers))
 
 
 def without_document(reply: Json, receipt: str) -> Json:

@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from requests.structures import CaseInsensitiveDict
 
-from syncline.base.errors import ConfigError, TemplateError
+from syncline.base.errors import ConfigError, SynclineError, TemplateError
 from syncline.base.exactjson import Json, JsonObject
 from syncline.base.redaction import redact, register_secret, register_signature
 from syncline.config.templates import variables_in
@@ -72,6 +72,8 @@ class Signer(Auth):
     def apply(self, call: Call, token: str, authenticate: Auth | None = None) -> Call:
         """`authenticate` adds its credentials just before the call is signed."""
         variables = self.attempt_variables() | {"token": token}
+        # What a record has put in a call's own header is the fault of that document alone.
+        call = replace(call, headers=self._sendable(call.headers, TemplateError))
         call = self._completed(self._wrapped(call), self.body, self._common, variables)
         if authenticate:
             call = authenticate.apply(call, token)
@@ -134,7 +136,7 @@ class Signer(Auth):
             register_signature(signature)
             register_signature(signature.rpartition(" ")[2])
             if sign.header:
-                call = call.with_headers({sign.header: signature})
+                call = call.with_headers(self._sendable({sign.header: signature}, TemplateError))
             else:
                 place = _with_params if sign.param else _with_query
                 call = place(call, {str(name): signature})
@@ -157,13 +159,15 @@ class Signer(Auth):
             "path": urlsplit(call.url(self.spec.base_url)).path,
         }
 
-    def _sendable(self, headers: Mapping[str, Json]) -> dict[str, str]:
+    def _sendable(
+        self, headers: Mapping[str, Json], error: type[SynclineError] = ConfigError
+    ) -> dict[str, str]:
         texts = {name: text.strip() for name, text in _texts(headers).items()}
         for header, value in texts.items():
             if not _SENDABLE.fullmatch(header + value):
-                raise ConfigError(
+                raise error(
                     f"The header {header} of {self.name} holds a line break or a character outside "
-                    "ASCII, which HTTP cannot carry. Correct it, or encode it as the API asks."
+                    "ASCII, which HTTP cannot carry. Correct it, or encode it, as with |urlencode."
                 )
         return texts
 

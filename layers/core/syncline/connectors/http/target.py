@@ -9,11 +9,10 @@ from syncline.base import exactjson
 from syncline.base.errors import LimitExceededError, RejectedError, SynclineError, TemplateError
 from syncline.base.exactjson import Json, JsonObject
 from syncline.base.redaction import redact
-from syncline.config.strategies import CallSpec
 from syncline.connectors.base import Target
 from syncline.connectors.connection_pool import explained, quoted
 from syncline.connectors.http.client import Client
-from syncline.connectors.http.config import HttpTargetSpec
+from syncline.connectors.http.config import HttpCallSpec, HttpTargetSpec
 from syncline.connectors.http.search import Search, without_document
 from syncline.connectors.routes import Route
 from syncline.connectors.transport import Call
@@ -47,8 +46,8 @@ class HttpTarget(Target):
             return Outcome(Verdict.FAULT, error=str(error))
         self._client.check_access(response)
         # On a search, 404 more likely means a wrong path, and believing it would post twice.
-        if response.status == 404 and self._search.route.names_one_document:
-            return Outcome(Verdict.SUCCESS, response.body, status=404)
+        if self._client.is_missing(response, by_status=self._search.route.names_one_document):
+            return Outcome(Verdict.SUCCESS, response.body, status=response.status)
         if not (response.ok and response.is_json):
             return self._client.failure(response)
         outcome = self._verdict(response.body, document)
@@ -60,7 +59,7 @@ class HttpTarget(Target):
         )
 
     def create(self, document: Document) -> Outcome:
-        return self._send(CallSpec(api=self._spec.api), document, document.request, creates=True)
+        return self._send(self._spec.create, document, document.request, creates=True)
 
     def update(self, document: Document) -> Outcome:
         assert self._spec.update, "only a target with update is asked"
@@ -71,7 +70,8 @@ class HttpTarget(Target):
         outcome = self._send(self._spec.on_delete, document, {})
         route = Route.parse(self._spec.on_delete.api)
         # An earlier try, whose reply was lost, may have deleted it.
-        if outcome.status in (404, 410) and route.method == "DELETE" and route.names_one_document:
+        by_status = route.method == "DELETE" and route.names_one_document
+        if outcome.verdict is Verdict.REFUSED and self._client.is_missing(outcome, by_status):
             return replace(outcome, verdict=Verdict.SUCCESS, receipt=document.receipt, error=None)
         return outcome
 
@@ -91,18 +91,20 @@ class HttpTarget(Target):
             rest = without_document(found.response, found.receipt)
             found = self._with_receipt(Outcome(Verdict.SUCCESS, rest), template, document)
 
-    def _render(self, spec: CallSpec, document: Document, default: JsonObject) -> Call:
+    def _render(self, spec: HttpCallSpec, document: Document, default: JsonObject) -> Call:
         renderer = self._for(document)
         route = Route.parse(spec.api).rendered(renderer.render)
         params = default if spec.request is None else renderer.render(spec.request)
         receipt = {"receipt": document.receipt} if document.receipt else {}
-        return route.call(route.fill(document.request | params | receipt), params)
+        call = route.call(route.fill(document.request | params | receipt), params)
+        query, headers = renderer.render([spec.query, spec.headers])
+        return replace(call, query={**call.query, **query}, headers=headers)
 
     def _for(self, document: Document) -> Renderer:
         return self._renderer.bind(**document.variables)
 
     def _send(
-        self, spec: CallSpec, document: Document, default: JsonObject, *, creates: bool = False
+        self, spec: HttpCallSpec, document: Document, default: JsonObject, *, creates: bool = False
     ) -> Outcome:
         call = self._render(spec, document, default)
         outcome = self._client.write(

@@ -1,6 +1,6 @@
 """Kingdee's login, which opens a session."""
 
-from syncline.base.errors import TransientError
+from syncline.base.errors import AccessError
 from syncline.base.exactjson import as_key, get_path
 from syncline.base.redaction import redact, register_secret
 from syncline.connectors.auth import Send, Token, TokenAuth
@@ -43,8 +43,8 @@ def service_path(service: str, operation: str) -> str:
     return f"/Kingdee.BOS.WebApi.ServicesStub.{service}.{operation}.common.kdsvc"
 
 
-def login_refused(name: str, words: str) -> TransientError:
-    return TransientError(
+def login_refused(name: str, words: str) -> AccessError:
+    return AccessError(
         f"{name} refused the login: {redact(words)}. Check the connection's `base_url` "
         "(it usually ends with /K3Cloud), `account_id`, `user`, `app_id` and `app_secret`."
     )

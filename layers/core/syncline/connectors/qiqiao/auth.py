@@ -4,7 +4,7 @@ import re
 import secrets
 
 from syncline.base.clock import Clock
-from syncline.base.errors import TransientError
+from syncline.base.errors import AccessError
 from syncline.base.exactjson import JsonObject
 from syncline.base.redaction import register_secret
 from syncline.connectors.auth import Send, Token, TokenAuth
@@ -42,7 +42,7 @@ class QiqiaoAuth(TokenAuth):
         else:  # some installs answer with the bare value
             value = response.content.decode("utf-8-sig", "replace").strip().strip('"')
         if not (response.ok and isinstance(value, str) and _CREDENTIAL.fullmatch(value)):
-            raise TransientError(
+            raise AccessError(
                 f"{self._name} refused the login at {name} (HTTP {response.status}: "
                 f"{response.excerpt}). Check its base_url, corp_id, account and secret."
             )
