@@ -119,6 +119,8 @@ DELIVERY_TABLE = [
     ("sending", event(machine.record_refused, "v1", "no", LAST_TRY), "failed"),
     ("sending", event(machine.record_no_answer, "timeout", counts_as_attempt=False), "retry"),
     ("sending", event(machine.record_unknown, "no find"), "unknown"),
+    ("sending", event(machine.repeat_refused_create), "sending"),
+    ("in doubt", event(machine.limit_batch, 10), "retry"),
     ("updating", event(machine.replace_missing_document), "queued"),
     ("updating", event(machine.repeat_write, SETTLE, POLICY, has_steps=False), "retry"),
     ("deleting", event(machine.record_removed), "done"),
@@ -218,7 +220,7 @@ def test_letting_a_blocked_job_go_gives_it_no_document_of_another():
 
 def test_every_field_of_a_job_is_stored():
     texts = {f.name: f.name for f in fields(Job) if f.type in (str, str | None)}
-    numbers = {f.name: 7 for f in fields(Job) if f.type in (int, float, float | None)}
+    numbers = {f.name: 7 for f in fields(Job) if f.type in (int, int | None, float, float | None)}
     flags = {f.name: True for f in fields(Job) if f.type is bool}
     lists = {f.name: (f.name,) for f in fields(Job) if f.type == tuple[str, ...]}
     parts = {"sent": SENT, "pending_write": WRITE, "lost_create": LostCreate("c", "d", 1.5, 2.5)}

@@ -28,7 +28,7 @@ def sending(world, orders, order):
 
     build(world)
     with pytest.MonkeyPatch.context() as patch, pytest.raises(Killed):
-        patch.setattr("syncline.stages.deliver.attempt.apply_outcome", die)
+        patch.setattr("syncline.stages.deliver.send.apply_outcome", die)
         world.stage("deliver", "orders")
     yield
     world.stage("deliver", "orders")

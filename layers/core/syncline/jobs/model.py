@@ -141,6 +141,7 @@ class Job:
     due: float | None = None  # a done job is due when it has a later check
     attempts: int = 0
     error: str | None = None
+    batch_limit: int | None = None  # the largest batch that it may join, after one that broke
     hook_error: str | None = None  # of `AfterTargetInvoke`, after a success
 
     # The document in the target.

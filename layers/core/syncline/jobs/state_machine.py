@@ -253,6 +253,7 @@ def record_saved(
         verify_at=job.verify_at if is_confirmed else now + settle,
         own_write_version=version,
         hook_error=None,
+        batch_limit=None,
     )
     return _derive_state(replace(job, attempts=0) if job.action is Action.UPDATE else job, now)
 
@@ -288,6 +289,22 @@ def fail(job: Job, now: float, tried: str, error: str) -> Job:
     return _fail(replace(_without_write(job), attempts=max(job.attempts, 1)), now, tried, error)
 
 
+def limit_batch(job: Job, now: float, size: int) -> Job:
+    """A call broke or was refused as a whole, and this job may be the cause."""
+    return job if job.state is State.DONE else replace(job, batch_limit=size)
+
+
+def repeat_refused_create(job: Job, now: float) -> Job:
+    """Its batch was refused, and `find` does not show the document, so it is sent again.
+
+    If `find` was only slow, the check for a duplicate will show that.
+    """
+    write, lost = job.pending_write, job.lost_create
+    if write is None or not job.claims or (lost and lost.repeated_at):
+        return job
+    return replace(job, lost_create=LostCreate(job.claims[0], write.sent.digest, repeated_at=now))
+
+
 def show_hook_error(job: Job, error: str | None) -> Job:
     """A hook that follows a successful send has failed, or with None, works again."""
     return replace(job, hook_error=error)
@@ -299,7 +316,7 @@ def show_hook_error(job: Job, error: str | None) -> Job:
 def record_no_answer(job: Job, now: float, error: str, *, counts_as_attempt: bool) -> Job:
     """The marked write may or may not have landed."""
     write = job.pending_write
-    write = write and replace(write, at=max(write.at, now), counts_as_attempt=counts_as_attempt)
+    write = write and replace(write, at=now, counts_as_attempt=counts_as_attempt)
     return _set_state(replace(job, pending_write=write), State.RETRY, now, error)
 
 

@@ -49,11 +49,13 @@ class Claims:
         etag = {JobItem.etag.attr_name: uuid.uuid4().hex[:16]}
         return (_partition(name), _OWNER), {"text": _dump(claim)} | etag
 
-    def add_missing(self, claims: dict[str, Claim]) -> None:
-        """Store those of these claims, by name, whose name has never been claimed."""
-        items = dict(self.as_item(name, claim) for name, claim in claims.items())
-        present = self._table.get_many(items, only=[])
-        self._table.put_many({key: item for key, item in items.items() if key not in present})
+    def add_missing(self, claims: dict[str, Claim]) -> list[str]:
+        """Store those of these claims whose name has never been claimed. Returns those names."""
+        names = {(_partition(name), _OWNER): name for name in claims}
+        present = self._table.get_many(names, only=[])
+        missing = [name for key, name in names.items() if key not in present]
+        self._table.put_many(dict(self.as_item(name, claims[name]) for name in missing))
+        return missing
 
     def transfer(self, names: Iterable[str], old: str, new: str) -> None:
         """Give a renamed strategy those of these claims that it made under its old name."""

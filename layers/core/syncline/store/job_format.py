@@ -30,6 +30,7 @@ def dump_job(job: Job) -> JsonObject:
         "resend_requested": job.resend_requested,
         "part": job.part and asdict(job.part),
         "overlap": job.overlap and job.overlap.value,
+        "batch_limit": job.batch_limit,
     }
     return {
         "id": job.id,
@@ -93,6 +94,7 @@ def load_job(stored: JsonObject) -> Job:
         resend_requested=stored.get("resend_requested", False),
         part=Part(**stored["part"]) if "part" in stored else None,
         overlap=Overlap(stored["overlap"]) if "overlap" in stored else None,
+        batch_limit=stored.get("batch_limit"),
     )
 
 

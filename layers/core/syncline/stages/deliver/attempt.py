@@ -1,104 +1,79 @@
-"""Takes one job as far as it can go now. A write is prepared, marked, called and applied."""
+"""Takes a batch of jobs as far as it can go now. Writes are prepared, marked, sent and applied."""
 
-from syncline.base.errors import (
-    HookError,
-    LimitExceededError,
-    RejectedError,
-    TemplateError,
-    TransientError,
-)
-from syncline.jobs import state_machine
 from syncline.jobs.model import ACTIVE, Action, State
+from syncline.stages.deliver.batch import Batch
+from syncline.stages.deliver.calls import group_into_calls
 from syncline.stages.deliver.delivery import Delivery
-from syncline.stages.deliver.gate import SendGate
 from syncline.stages.deliver.later_checks import run_later_checks
-from syncline.stages.deliver.missing_documents import handle_failed_update
-from syncline.stages.deliver.outcomes import apply_outcome
-from syncline.stages.deliver.prepare import prepare_write
-from syncline.stages.deliver.send import call_target, mark_write, take_steps
-from syncline.stages.deliver.timeout_recovery import settle_pending_write
+from syncline.stages.deliver.prepare import prepare_writes
+from syncline.stages.deliver.send import send
+from syncline.stages.deliver.steps import take_steps
+from syncline.stages.deliver.timeout_recovery import settle_pending_writes
 
 # A job whose record is edited during every send must still let the run end.
 _MOST_ROUNDS = 6
-_JOB_ERRORS = (HookError, TemplateError, LimitExceededError, RejectedError)
 
 
-def attempt(delivery: Delivery, gate: SendGate) -> None:
-    """Raises `TransientError` or `DeadlineExceededError` after putting the job back in the queue.
-
-    Neither uses up an attempt.
-    """
+def attempt(batch: Batch) -> None:
+    """A job that meets an outage or the deadline stays in the queue, and uses up no attempt."""
     try:
-        _advance(delivery, gate)
-    except TransientError as error:
-        if str(error) == delivery.job.error:
-            # A long outage would fill the history with the same failed question.
-            delivery.history[:] = [step for step in delivery.history if step["step"] != "find"]
-        if delivery.job.state in ACTIVE:
-            delivery.apply(state_machine.postpone, str(error))
-        raise
+        _advance(batch)
     finally:
-        delivery.save_history()
+        _save_history(batch)
 
 
-def _advance(delivery: Delivery, gate: SendGate) -> None:
-    is_counted = delivery.job.pending_write is not None
-    if delivery.job.pending_write:
-        _settle(delivery, gate)
-    elif delivery.job.state is State.DONE:
-        with gate.enter():
-            run_later_checks(delivery)
+def _advance(batch: Batch) -> None:
+    batch.load_records()
+    done = [one for one in batch.active if one.job.state is State.DONE]
+    settle_pending_writes(batch, batch.active)
+    run_later_checks(batch, done)
+    ready = batch.active
     for rounds in range(_MOST_ROUNDS):
-        job = delivery.job
-        # After the first round, only new work goes on at once. A retry waits for the next run.
-        if job.pending_write or job.state not in ({State.QUEUED} if rounds else ACTIVE):
-            break
-        if job.due is None or job.due > delivery.now():
-            break
-        if job.action in (None, Action.FINISH):
-            _finish(delivery, gate, is_counted=is_counted)
-        else:
-            _run_hooks_after_send(delivery)
-            _write(delivery, gate)
-        is_counted = delivery.job.attempts > 0
-    _run_hooks_after_send(delivery)
+        active = batch.active
+        ready = [one for one in ready if one in active and _is_ready(one, is_first=not rounds)]
+        for delivery in ready:
+            delivery.tried = delivery.job.plan.digest
+        finishing = [one for one in ready if one.job.action in (None, Action.FINISH)]
+        take_steps(batch, finishing)
+        _write(batch, [one for one in ready if one not in finishing])
+        for delivery in ready:
+            delivery.is_counted = delivery.job.attempts > 0
+    _run_hooks_after_send(batch, batch.deliveries)
 
 
-def _write(delivery: Delivery, gate: SendGate) -> None:
-    tried = delivery.job.plan.digest
-    try:
-        with gate.enter():
-            write = prepare_write(delivery, gate)
-            if write is None or not mark_write(delivery, gate, write):
-                return
-            outcome = call_target(delivery, gate, write)
-    except _JOB_ERRORS as error:
-        if delivery.job.pending_write:
-            raise TransientError(f"The send is in doubt: {error}") from None
-        if (message := handle_failed_update(delivery, str(error))) is not None:
-            delivery.apply(state_machine.fail, tried, message)
-        return
-    apply_outcome(delivery, write, outcome)
-    if delivery.job.pending_write:
-        _settle(delivery, gate)
+def _is_ready(delivery: Delivery, *, is_first: bool) -> bool:
+    job = delivery.job
+    # After the first round, only new work goes on at once. A retry waits for the next run.
+    if job.pending_write or job.state not in (ACTIVE if is_first else {State.QUEUED}):
+        return False
+    return job.due is not None and job.due <= delivery.now()
 
 
-def _finish(delivery: Delivery, gate: SendGate, *, is_counted: bool) -> None:
-    try:
-        take_steps(delivery, gate, is_counted=is_counted)
-    except _JOB_ERRORS as error:
-        delivery.fail(str(error))
+def _write(batch: Batch, deliveries: list[Delivery]) -> None:
+    _run_hooks_after_send(batch, deliveries)
+    active = batch.active
+    deliveries = [one for one in deliveries if one in active]
+    calls = group_into_calls(batch, prepare_writes(batch, deliveries))
+    for call in batch.in_turn(calls, lambda call: call.deliveries):
+        send(batch, call)
+    settle_pending_writes(batch, [one for one in batch.active if one in deliveries])
 
 
-def _settle(delivery: Delivery, gate: SendGate) -> None:
-    try:
-        with gate.enter():
-            settle_pending_write(delivery)
-    except _JOB_ERRORS as error:
-        raise TransientError(f"The send is in doubt, and `find` cannot be read: {error}") from None
+def _run_hooks_after_send(batch: Batch, deliveries: list[Delivery]) -> None:
+    for delivery in deliveries:
+        task, delivery.after_send = delivery.after_send, None
+        if task and not delivery.outage:
+            with batch.isolate([delivery]):
+                batch.context.hook_tasks.run_after_send(task, delivery.history)
 
 
-def _run_hooks_after_send(delivery: Delivery) -> None:
-    task, delivery.after_send = delivery.after_send, None
-    if task:
-        delivery.context.hook_tasks.run_after_send(task, delivery.history)
+def _save_history(batch: Batch) -> None:
+    """The history of done jobs may wait a few seconds for others."""
+    context = batch.context
+    for one in batch.deliveries:
+        if one.history:
+            context.buffer.add(*context.jobs.history_item(one.job.id, one.now(), one.history))
+    if all(one.job.state is State.DONE for one in batch.deliveries):
+        context.buffer.flush_if_due()
+    else:
+        context.buffer.flush()

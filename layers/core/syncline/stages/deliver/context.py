@@ -1,7 +1,9 @@
 """What the deliveries of one run share, and how it is made from a `Run`."""
 
+from contextlib import closing
 from dataclasses import dataclass
 
+from syncline.base.errors import SynclineError
 from syncline.config.strategies import RetrySpec, TargetSpec
 from syncline.config.templates import variables_in
 from syncline.connectors.base import SupportsCancelCheck, SupportsEditCheck, Target
@@ -11,7 +13,7 @@ from syncline.stages.deliver.ownership import Ownership
 from syncline.stages.document_keys import DocumentKeys, open_document_keys
 from syncline.stages.generate.inputs import JobInputs, job_inputs
 from syncline.stages.hook_adapter import HookFactory
-from syncline.stages.run import Run, RunContext
+from syncline.stages.run import Connectors, Run, RunContext
 from syncline.store.jobs import Jobs
 from syncline.store.mirror import Mirror
 from syncline.store.write_buffer import WriteBuffer
@@ -38,6 +40,10 @@ class DeliveryContext:
     pacing_delay: float  # how long a call may wait for the connection's rate limit
 
     @property
+    def batch_size(self) -> int:
+        return self.target.batch.size if self.target.batch and self.target.batcher else 1
+
+    @property
     def can_update(self) -> bool:
         return self.target.updater is not None or self.spec.idempotent
 
@@ -56,7 +62,13 @@ def open_delivery_context(run: Run) -> DeliveryContext:
         target=run.target,
         keys=keys,
         jobs=run.store.jobs(run.name),
-        ownership=Ownership(run.context, run.store, buffer, enforced=not run.target.adopts_own),
+        ownership=Ownership(
+            run.context,
+            run.store,
+            buffer,
+            enforced=not run.target.adopts_own,
+            in_bulk=run.target.batcher is not None and not _shares_target(run),
+        ),
         buffer=buffer,
         hooks=run.hook_factory,
         hook_tasks=open_hook_tasks(run),
@@ -65,6 +77,22 @@ def open_delivery_context(run: Run) -> DeliveryContext:
         cancel_check=run.source if isinstance(run.source, SupportsCancelCheck) else None,
         pacing_delay=spec.concurrency / rate if rate else 0,
     )
+
+
+def _shares_target(run: Run) -> bool:
+    """Whether another strategy may write the same kind of document to the same system."""
+    runtime = run.runtime
+    for other in runtime.project.strategies.values():
+        if other.name == run.name or type(other.target) is not type(run.target_spec):
+            continue
+        with closing(Connectors(runtime, other, runtime.secrets, run.deadline, run.log)) as opened:
+            try:
+                target = opened.target_connector.target(other.name, other.target, opened.renderer)
+            except SynclineError:
+                return True
+        if target.scope == run.target.scope:
+            return True
+    return False
 
 
 def open_hook_tasks(run: Run) -> HookTasks:

@@ -1,15 +1,17 @@
 """One job while a worker has it: its stored state, its history, and its questions to `find`."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Concatenate, ParamSpec, TypeAlias
 
 from syncline.base.errors import TransientError
 from syncline.base.exactjson import Json, JsonObject
+from syncline.domain.records import Record
 from syncline.domain.sending import Document, Outcome
 from syncline.jobs import state_machine
 from syncline.jobs.history import CallStep, DecisionName, DecisionStep, History
-from syncline.jobs.model import Job, State
+from syncline.jobs.model import ACTIVE, Action, Job, Sent
 from syncline.stages.deliver.context import DeliveryContext
 from syncline.stages.generate.inputs import JobInput
 from syncline.store.jobs import Stored
@@ -19,6 +21,24 @@ P = ParamSpec("P")
 Transition: TypeAlias = Callable[Concatenate[Job, float, P], Job]
 
 
+@dataclass(frozen=True)
+class PreparedWrite:
+    action: Action
+    sent: Sent  # what the target will hold if the write succeeds
+    key: Json  # what `find` asks for; None without `find`
+    # The job's `verify_at` from before its hooks ran. They all got their answers, so it is enough.
+    verify_at: float | None
+
+
+@dataclass(frozen=True)
+class EarlyAnswer:
+    """What `find` said about this job when it was asked about a whole batch."""
+
+    key: Json
+    found: Outcome
+    asked_at: float
+
+
 class Delivery:
     def __init__(self, context: DeliveryContext, stored: Stored) -> None:
         self.context, self._stored = context, stored
@@ -26,6 +46,12 @@ class Delivery:
         self.history: History = []
         self.after_send: Queued | None = None  # the hooks that are to run after a success
         self.is_waiting = False  # for another job or for generate, which is no fault
+        self.is_deferred = False  # its batch went on without it, and it joins another
+        self.outage: TransientError | None = None  # what put the job back in the queue
+        self.early_answer: EarlyAnswer | None = None
+        self.rows: list[Record] = []  # read only for a source that can cancel them
+        self.tried = stored.job.plan.digest  # the plan that is being sent
+        self.is_counted = stored.job.pending_write is not None  # a write has counted this attempt
 
     @property
     def job(self) -> Job:
@@ -71,6 +97,15 @@ class Delivery:
         self.is_waiting = True
         self.decide(state_machine.postpone, reason)
 
+    def postpone(self, outage: TransientError) -> None:
+        """Put the job back in the queue. That uses up no attempt."""
+        self.outage = outage
+        if str(outage) == self.job.error:
+            # A long outage would fill the history with the same failed question.
+            self.history[:] = [step for step in self.history if step["step"] != "find"]
+        if self.job.state in ACTIVE:
+            self.apply(state_machine.postpone, str(outage))
+
     def document(self, request: JsonObject) -> Document:
         """The document for a call, with its secrets filled in."""
         return self._document(self.context.keys.placeholders.resolve(request))
@@ -81,9 +116,12 @@ class Delivery:
 
     def find(self, key: Json, request: JsonObject) -> Outcome:
         assert self.target.finder, "only a target with `find` gives a key"
-        found = self.target.finder.find(
-            self.context.keys.placeholders.resolve(key), self.document(request)
-        )
+        early, self.early_answer = self.early_answer, None
+        if early and early.key == key:
+            found = early.found
+        else:
+            resolved = self.context.keys.placeholders.resolve(key)
+            found = self.target.finder.find(resolved, self.document(request))
         self.record_call("find", key, found)
         return found
 
@@ -110,16 +148,6 @@ class Delivery:
 
     def record_decision(self, step: DecisionName, message: str) -> None:
         self.history.append(DecisionStep(at=int(self.now()), step=step, message=message))
-
-    def save_history(self) -> None:
-        """Store the history. That of a done job may wait a few seconds for others."""
-        buffer = self.context.buffer
-        if self.history:
-            buffer.add(*self.context.jobs.history_item(self.job.id, self.now(), self.history))
-        if self.job.state is State.DONE:
-            buffer.flush_if_due()
-        else:
-            buffer.flush()
 
     def _document(self, request: JsonObject) -> Document:
         record = self.input.data if self.input else {}

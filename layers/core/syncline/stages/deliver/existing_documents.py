@@ -9,8 +9,8 @@ from syncline.base.exactjson import Json
 from syncline.connectors.base import SupportsRestore
 from syncline.domain.sending import Outcome, Verdict
 from syncline.jobs import state_machine
-from syncline.jobs.model import Intent, Job, State
-from syncline.stages.deliver.delivery import Delivery
+from syncline.jobs.model import Action, Intent, Job, State
+from syncline.stages.deliver.delivery import Delivery, PreparedWrite
 from syncline.stages.deliver.gate import SendGate
 from syncline.stages.deliver.missing_documents import is_delivered_name, really_deletes
 from syncline.stages.deliver.number_conflicts import (
@@ -21,25 +21,44 @@ from syncline.stages.deliver.number_conflicts import (
 )
 from syncline.stages.deliver.outcomes import record_receipt
 from syncline.stages.deliver.ownership import Owner
-from syncline.stages.deliver.send import PreparedWrite
 from syncline.templating.compiler import is_template
 
 
-def claim_name(delivery: Delivery, gate: SendGate, write: PreparedWrite) -> bool:
-    """Return whether the job may write under its number. If not, the job now says why."""
-    job, ownership = delivery.job, delivery.context.ownership
-    claim = delivery.context.keys.key_claim(write.key)
-    assert claim is not None
-    if job.receipt and is_delivered_name(delivery, write.key):
-        return True
-    owner = ownership.take(job, claim)
+def needs_name(delivery: Delivery, write: PreparedWrite) -> bool:
+    """Whether the write is under a number that the job's document does not have yet."""
+    if write.key is None or write.action is Action.REMOVE:
+        return False
+    return not (delivery.job.receipt and is_delivered_name(delivery, write.key))
+
+
+def claim_name(delivery: Delivery, write: PreparedWrite) -> tuple[bool, Owner | None]:
+    """Return whether `check_name` may follow, and the job that the number must be taken from.
+
+    If it may not, the job now says why.
+    """
+    job, claim = delivery.job, name_of(delivery, write)
+    owner = delivery.context.ownership.take(job, claim)
     # A miss in `find` frees another job's number only after a person has looked.
     was_seen = job.wanted_claim == claim or job.resend_requested
     if owner and not (
         owner.job.has_left_its_document and (was_seen or owner.job.state is State.SKIPPED)
     ):
         handle_conflict(delivery, owner, claim)
-        return False
+        return False, owner
+    return True, owner
+
+
+def name_of(delivery: Delivery, write: PreparedWrite) -> str:
+    claim = delivery.context.keys.key_claim(write.key)
+    assert claim is not None
+    return claim
+
+
+def check_name(
+    delivery: Delivery, gate: SendGate, write: PreparedWrite, owner: Owner | None
+) -> bool:
+    """Ask `find`, and return whether the job may write under its number. If not, it says why."""
+    job, ownership, claim = delivery.job, delivery.context.ownership, name_of(delivery, write)
     found = delivery.find_before_write(write.key, write.sent.request)
     if owner and not _take_from(delivery, owner, claim, found):
         return False

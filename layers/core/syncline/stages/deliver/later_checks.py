@@ -3,9 +3,12 @@
 Only a job that had such a write is checked, so other deliveries cost nothing here.
 """
 
+from contextlib import suppress
+
 from syncline.base.errors import RejectedError, TemplateError, TransientError
 from syncline.jobs import state_machine
 from syncline.jobs.model import State
+from syncline.stages.deliver.batch import Batch, Question
 from syncline.stages.deliver.delivery import Delivery
 from syncline.stages.deliver.missing_documents import is_missing, replace_document
 
@@ -13,12 +16,34 @@ from syncline.stages.deliver.missing_documents import is_missing, replace_docume
 _SHORTEST_WATCH, _LONGEST_WATCH = 3600, 24 * 3600
 
 
-def run_later_checks(delivery: Delivery) -> None:
-    """A run by hand looks for a duplicate at once. The schedule waits longer each time."""
+def run_later_checks(batch: Batch, deliveries: list[Delivery]) -> None:
+    if not deliveries:
+        return
+    questions: list[Question] = []
+    for one in deliveries:
+        if one.job.sent and one.target.finder and _repeated_at(one):
+            with suppress(TemplateError):
+                questions.append((one, one.key(one.job.sent.request), one.job.sent.request))
+    with batch.gate.enter(), batch.asking(questions):
+        for delivery in batch.each(deliveries):
+            with batch.isolate([delivery]):
+                _check(delivery)
+
+
+def _repeated_at(delivery: Delivery) -> float | None:
+    """When the create was repeated, if it is time to look for a duplicate.
+
+    A run by hand looks at once. The schedule waits longer each time.
+    """
+    lost, by_hand = delivery.job.lost_create, delivery.context.run.options.by_hand
+    is_due = lost and lost.check_at and (by_hand or lost.check_at <= delivery.now())
+    return lost.repeated_at if lost and is_due else None
+
+
+def _check(delivery: Delivery) -> None:
     job, now = delivery.job, delivery.now()
-    lost, by_hand = job.lost_create, delivery.context.run.options.by_hand
-    if lost and lost.repeated_at and lost.check_at and (by_hand or lost.check_at <= now):
-        _check_for_duplicate(delivery, age=now - lost.repeated_at)
+    if repeated_at := _repeated_at(delivery):
+        _check_for_duplicate(delivery, age=now - repeated_at)
     if delivery.job.state is State.DONE and job.verify_at is not None and job.verify_at <= now:
         if job.resend_requested and is_missing(delivery):
             replace_document(delivery)

@@ -6,9 +6,8 @@ from syncline.base.exactjson import Json
 from syncline.domain.sending import Outcome, Verdict
 from syncline.jobs import state_machine
 from syncline.jobs.model import Action, Sent
-from syncline.stages.deliver.delivery import Delivery
+from syncline.stages.deliver.delivery import Delivery, PreparedWrite
 from syncline.stages.deliver.missing_documents import handle_failed_update, is_missing
-from syncline.stages.deliver.send import PreparedWrite
 from syncline.stages.deliver.send_hooks import run_after_failure
 
 _SERVICE_UNAVAILABLE = 503
@@ -62,6 +61,14 @@ def record_receipt(
     )
 
 
+def counts_as_attempt(delivery: Delivery, outcome: Outcome) -> bool:
+    """Whether a write without an answer may be the document's fault, and not an outage."""
+    # Without `find` to show that the target is up, only the target's own fault counts.
+    return outcome.status != _SERVICE_UNAVAILABLE and (
+        delivery.target.finder is not None or outcome.verdict is Verdict.FAULT
+    )
+
+
 def _apply_success(
     delivery: Delivery, write: PreparedWrite, outcome: Outcome, hooks: list[str] | None
 ) -> None:
@@ -103,8 +110,5 @@ def _apply_failure(delivery: Delivery, write: PreparedWrite, outcome: Outcome) -
         policy = delivery.context.retry_policy
         delivery.apply(state_machine.record_refused, write.sent.digest, error, policy)
         return
-    # Without `find` to show that the target is up, only the target's own fault counts.
-    counts = outcome.status != _SERVICE_UNAVAILABLE and (
-        delivery.target.finder is not None or outcome.verdict is Verdict.FAULT
-    )
+    counts = counts_as_attempt(delivery, outcome)
     delivery.apply(state_machine.record_no_answer, error, counts_as_attempt=counts)

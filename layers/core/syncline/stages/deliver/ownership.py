@@ -1,6 +1,8 @@
 """One job owns a document and its number, across all strategies that write to that system."""
 
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 
@@ -33,16 +35,35 @@ class Owner:
 
 
 class Ownership:
-    """It is not `enforced` for a target in which no two jobs can have the same name."""
+    """It is not `enforced` for a target in which no two jobs can have the same name.
+
+    `in_bulk` says that no other strategy writes to this part of the target. This run is then the
+    only one to claim its names, so it can claim many at once, which DynamoDB allows only for
+    writes without a condition.
+    """
 
     def __init__(
-        self, run: RunContext, store: Store, buffer: WriteBuffer, *, enforced: bool
+        self, run: RunContext, store: Store, buffer: WriteBuffer, *, enforced: bool, in_bulk: bool
     ) -> None:
         self._run, self._store, self._buffer, self._enforced = run, store, buffer, enforced
-        self._claims = store.claims
+        self._claims, self._in_bulk = store.claims, enforced and in_bulk
+        self._lock = threading.Lock() if self._in_bulk else nullcontext()
+        self._taken: dict[str, str] = {}  # job ids by claim, from `take_free` until `take`
+
+    def take_free(self, wanted: Iterable[tuple[Job, str]]) -> None:
+        """Claim together the names that were never claimed. Their `take` then makes no call."""
+        claims = {name: Claim(self._ref(job), job.plan.key) for job, name in list(wanted)[::-1]}
+        if self._in_bulk and len(claims) > 1:
+            with self._lock:
+                added = self._claims.add_missing(claims)
+                self._taken |= {name: claims[name].job.id for name in added}
 
     def take(self, job: Job, claim: str) -> Owner | None:
         """Claim a name for this job. If another job owns it, return that one."""
+        with self._lock:
+            return None if self._taken.pop(claim, None) == job.id else self._take(job, claim)
+
+    def _take(self, job: Job, claim: str) -> Owner | None:
         owner = None
 
         def is_held(other: Claim) -> bool:

@@ -1,14 +1,20 @@
-"""Prepares one job's write: the checks before it, the `BeforeTargetInvoke` hooks, and `find`."""
+"""Prepares the writes of a batch: the checks, the `BeforeTargetInvoke` hooks, and `find`."""
 
 from syncline.base.errors import UnansweredHookWriteError
 from syncline.base.exactjson import JsonObject
 from syncline.jobs import state_machine
 from syncline.jobs.model import Action, Sent
-from syncline.stages.deliver.delivery import Delivery
-from syncline.stages.deliver.existing_documents import claim_name, leave_shared_document
-from syncline.stages.deliver.gate import SendGate
+from syncline.stages.deliver.batch import Batch
+from syncline.stages.deliver.delivery import Delivery, PreparedWrite
+from syncline.stages.deliver.existing_documents import (
+    check_name,
+    claim_name,
+    leave_shared_document,
+    name_of,
+    needs_name,
+)
 from syncline.stages.deliver.missing_documents import handle_failed_update, was_removed
-from syncline.stages.deliver.send import PreparedWrite
+from syncline.stages.deliver.ownership import Owner
 from syncline.stages.deliver.send_hooks import BEFORE_SEND, run_before_send
 
 _NO_UPDATE = (
@@ -20,8 +26,53 @@ _OUTDATED = "Its record has changed since the request was built, so it waits for
 _ROW_CANCELLED = "The source has cancelled one of its rows, so it waits for the next reconcile."
 
 
-def prepare_write(delivery: Delivery, gate: SendGate) -> PreparedWrite | None:
-    """Returns None if there is nothing to write now. The job then says why."""
+def prepare_writes(
+    batch: Batch, deliveries: list[Delivery]
+) -> list[tuple[Delivery, PreparedWrite]]:
+    """Leaves out each job that has nothing to write now. That job then says why."""
+    if not deliveries:
+        return []
+    writes: dict[Delivery, PreparedWrite] = {}
+    with batch.gate.enter():
+        if batch.context.cancel_check:
+            _load_rows(batch, deliveries)
+        for delivery in batch.each(deliveries):
+            batch.context.run.deadline.check()
+            with batch.isolate([delivery]):
+                if write := _prepare(delivery):
+                    writes[delivery] = write
+        unnamed = {one: write for one, write in writes.items() if needs_name(one, write)}
+        named = _get_names(batch, unnamed)
+    return [(one, write) for one, write in writes.items() if one in named or one not in unnamed]
+
+
+def _load_rows(batch: Batch, deliveries: list[Delivery]) -> None:
+    """Read the mirrored rows about which the source is asked, for all jobs in one call."""
+    sending = [one for one in deliveries if one.job.action is not Action.REMOVE]
+    found = batch.context.mirror.get_many(row for one in sending for row in one.job.ids)
+    rows = {row.head.id: row for row in found}
+    for delivery in sending:
+        delivery.rows = [rows[row] for row in delivery.job.ids if row in rows]
+
+
+def _get_names(batch: Batch, writes: dict[Delivery, PreparedWrite]) -> set[Delivery]:
+    """Claim the numbers and ask `find`. Returns the jobs that may write under their number."""
+    batch.context.ownership.take_free((d.job, name_of(d, write)) for d, write in writes.items())
+    owners: dict[Delivery, Owner | None] = {}
+    for delivery, write in writes.items():
+        may_go_on, owner = claim_name(delivery, write)
+        if may_go_on:
+            owners[delivery] = owner
+    named = set[Delivery]()
+    with batch.asking([(one, writes[one].key, writes[one].sent.request) for one in owners]):
+        for delivery in batch.each(list(owners)):
+            with batch.isolate([delivery]):
+                if check_name(delivery, batch.gate, writes[delivery], owners[delivery]):
+                    named.add(delivery)
+    return named
+
+
+def _prepare(delivery: Delivery) -> PreparedWrite | None:
     job = delivery.job
     if job.maybe_removed and was_removed(delivery):
         delivery.apply(state_machine.record_removed)
@@ -31,8 +82,7 @@ def prepare_write(delivery: Delivery, gate: SendGate) -> PreparedWrite | None:
     assert job.action in (Action.CREATE, Action.UPDATE)
     if not _may_send(delivery) or (request := _run_hooks(delivery)) is None:
         return None
-    write = _prepared(delivery, job.action, request, job.verify_at)
-    return write if write.key is None or claim_name(delivery, gate, write) else None
+    return _prepared(delivery, job.action, request, job.verify_at)
 
 
 def _prepare_removal(delivery: Delivery) -> PreparedWrite | None:
@@ -86,8 +136,7 @@ def _is_outdated(delivery: Delivery) -> bool:
 def _is_cancelled(delivery: Delivery) -> bool:
     if (source := delivery.context.cancel_check) is None:
         return False
-    records = delivery.context.mirror.get_many(delivery.job.ids)
-    return any(source.is_cancelled(record.head.id, record.data) for record in records)
+    return any(source.is_cancelled(row.head.id, row.data) for row in delivery.rows)
 
 
 def _run_hooks(delivery: Delivery) -> JsonObject | None:

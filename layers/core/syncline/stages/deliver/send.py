@@ -1,97 +1,173 @@
-"""Marks a prepared write and makes the call. Also takes the steps that follow a save."""
+"""Marks the writes of one call, and makes it. A batch that is refused as a whole is halved."""
 
-from dataclasses import dataclass, replace
+from collections import deque
+from dataclasses import replace
 from functools import partial
+from math import isqrt
 
-from syncline.base.errors import DeadlineExceededError, TemplateError, TransientError
-from syncline.base.exactjson import Json
-from syncline.domain.sending import Document, Outcome, Verdict
+from syncline.base.errors import DeadlineExceededError, SynclineError, TemplateError, TransientError
+from syncline.domain.sending import Outcome, Verdict
 from syncline.jobs import state_machine
-from syncline.jobs.model import Action, PendingWrite, Sent
-from syncline.stages.deliver.delivery import Delivery
-from syncline.stages.deliver.gate import SendGate
+from syncline.jobs.model import Action, PendingWrite
+from syncline.stages.deliver.batch import Batch
+from syncline.stages.deliver.calls import Item, TargetCall
+from syncline.stages.deliver.gate import GateClosedError
+from syncline.stages.deliver.outcomes import apply_outcome, counts_as_attempt
+from syncline.stages.deliver.timeout_recovery import find_saved
 
 # A call that leaves more than this after its mark is marked again, with time to spare.
 _MARK_SLACK, _MARK_SPARE = 2, 15
+_SECONDS_FOR_A_MARK = 0.1  # allowed for each further job of the call
+_NOTHING_SENT = (TransientError, DeadlineExceededError, TemplateError, GateClosedError)
 
 
-@dataclass(frozen=True)
-class PreparedWrite:
-    action: Action
-    sent: Sent  # what the target will hold if the write succeeds
-    key: Json  # what `find` asks for; None without `find`
-    # The job's `verify_at` from before its hooks ran. They all got their answers, so it is enough.
-    verify_at: float | None
+def send(batch: Batch, call: TargetCall) -> None:
+    """Send the call's documents, and apply each one's outcome to its job."""
+    parts = deque([call.items])
+    refusal: Outcome | None = None
+    while parts:
+        try:
+            with batch.gate.enter():
+                if refusal is None:
+                    parts[0] = _mark(batch, parts[0])
+                result = _call_target(batch, call, parts[0]) if parts[0] else []
+        except (SynclineError, GateClosedError) as error:
+            unsent = [item for part in parts for item in part]
+            for item in unsent if isinstance(error, _NOTHING_SENT) else ():
+                _take_back_mark(item, refusal)
+            with batch.isolate([item.delivery for item in unsent]):
+                raise
+            return
+        items = parts.popleft()
+        if isinstance(result, list):
+            _apply(batch, items, result)
+        elif len(items) == 1:  # It would spoil its next batch too.
+            _apply(batch, items, [result])
+            _limit_batches(items, result)
+        elif result.verdict is Verdict.REFUSED and _is_atomic(items[0]) is not False:
+            refusal = result
+            left = _not_saved(batch, items)
+            middle = len(left) // 2
+            parts.extendleft(half for half in (left[middle:], left[:middle]) if half)
+        else:
+            _leave_in_doubt(items, result)
 
 
-def mark_write(delivery: Delivery, gate: SendGate, write: PreparedWrite) -> bool:
-    """Store the write as pending, before the call. Returns False if the job changed meanwhile."""
-    gate.check_may_write()
-    leaves_at = delivery.now() + delivery.context.pacing_delay
-    pending = PendingWrite(write.action, write.sent, write.key, leaves_at)
-    claim = None if write.action is Action.REMOVE else delivery.context.keys.key_claim(write.key)
-    delivery.decide(state_machine.begin_write, pending, claim, write.verify_at)
-    return delivery.job.pending_write == pending
+def _mark(batch: Batch, items: list[Item]) -> list[Item]:
+    """Store each write as pending, before the call. Leaves out the jobs that changed meanwhile."""
+    context, marked = batch.context, []
+    for at, item in enumerate(items, 1):
+        delivery, write = item.delivery, item.write
+        batch.gate.check_may_write()
+        leaves_at = delivery.now() + context.pacing_delay + _SECONDS_FOR_A_MARK * (len(items) - at)
+        pending = PendingWrite(write.action, write.sent, write.key, leaves_at)
+        claim = None if write.action is Action.REMOVE else context.keys.key_claim(write.key)
+        delivery.decide(state_machine.begin_write, pending, claim, write.verify_at)
+        if delivery.job.pending_write == pending:
+            marked.append(item)
+    return marked
 
 
-def call_target(delivery: Delivery, gate: SendGate, write: PreparedWrite) -> Outcome:
-    """Make the marked write. If it certainly did not leave, take back the mark and raise."""
-    try:
-        document = delivery.document(write.sent.request)
-        document = replace(document, before_send=partial(renew_mark, delivery))
-        outcome = _write(delivery, write.action, document)
-    except (TransientError, DeadlineExceededError, TemplateError):
+def _renew_marks(items: list[Item]) -> None:
+    """`settle` counts from a mark, so no mark may be older than the call."""
+
+    def is_old(item: Item) -> bool:
+        write = item.delivery.job.pending_write
+        return write is not None and item.delivery.now() > write.at + _MARK_SLACK
+
+    spare = _MARK_SPARE + _SECONDS_FOR_A_MARK * (len(items) - 1)
+    while old := list(filter(is_old, items)):
+        for item in old:
+            item.delivery.apply(state_machine.delay_write, spare)
+
+
+def _take_back_mark(item: Item, refusal: Outcome | None) -> None:
+    """The call did not leave. But a batch that was refused before it may have made the write."""
+    delivery = item.delivery
+    is_repeatable = item.write.action is not Action.CREATE or delivery.spec.idempotent
+    if refusal and is_repeatable and not _is_atomic(item):
+        delivery.apply(state_machine.record_no_answer, str(refusal.error), counts_as_attempt=False)
+    elif delivery.job.pending_write:
         delivery.apply(state_machine.record_not_sent)
-        raise
-    delivery.record_call(write.action, write.sent.request, outcome)
-    if outcome.halt:
-        gate.pause_strategy(outcome.halt)
-    return outcome
 
 
-def renew_mark(delivery: Delivery) -> None:
-    """`settle` counts from the mark, so the mark must not be older than the call."""
-    while (write := delivery.job.pending_write) and delivery.now() > write.at + _MARK_SLACK:
-        delivery.apply(state_machine.delay_write, _MARK_SPARE)
-
-
-def take_steps(delivery: Delivery, gate: SendGate, *, is_counted: bool) -> None:
-    """Take the steps that are left, such as Submit and Audit.
-
-    `is_counted` says that a write has already counted this attempt.
-    """
-    job, steps = delivery.job, delivery.target.steps
-    if job.action and job.sent and steps:
-        with gate.enter():
-            gate.check_may_write()
-            for step, outcome in steps.finish(delivery.document(job.sent.request)):
-                delivery.record_call(step, None, outcome)
-                if not outcome.ok:
-                    _handle_failed_step(
-                        delivery, f"{outcome.error} (at {step})", outcome, is_counted
-                    )
-                    return
-    delivery.apply(state_machine.record_finished)
-
-
-def _write(delivery: Delivery, action: Action, document: Document) -> Outcome:
-    target = delivery.target
-    if action is Action.REMOVE:
+def _call_target(batch: Batch, call: TargetCall, items: list[Item]) -> list[Outcome] | Outcome:
+    """Returns an outcome for each document, or one for the call as a whole."""
+    target, before_send = batch.context.target, partial(_renew_marks, items)
+    documents = [replace(item.document, before_send=before_send) for item in items]
+    result: list[Outcome] | Outcome
+    if call.group and target.batcher:
+        result = target.batcher.write_batch(call.operation, documents, before_send)
+    elif call.operation == "delete":
         assert target.deleter, "a removal is prepared only for a target that can delete"
-        return target.deleter.delete(document)
-    if action is Action.UPDATE and target.updater:
-        return target.updater.update(document)
-    return target.create(document)
+        result = [target.deleter.delete(documents[0])]
+    elif call.operation == "update" and target.updater:
+        result = [target.updater.update(documents[0])]
+    else:
+        result = [target.create(documents[0])]
+    if (len(result) != len(items)) if isinstance(result, list) else result.ok:
+        result = Outcome(Verdict.FAULT, error="The connector gave no outcome for each document.")
+    if not isinstance(result, list) and len(items) > 1:
+        # The reply holds other jobs' data, and would be stored once for each job.
+        result = replace(result, response=None)
+    outcomes = result if isinstance(result, list) else [result] * len(items)
+    for item, outcome in zip(items, outcomes, strict=True):
+        item.delivery.record_call(item.write.action, item.write.sent.request, outcome)
+    if halt := next((outcome.halt for outcome in outcomes if outcome.halt), None):
+        batch.gate.pause_strategy(halt)
+    return result
 
 
-def _handle_failed_step(delivery: Delivery, error: str, outcome: Outcome, is_counted: bool) -> None:
-    tried = delivery.job.plan.digest
-    if outcome.verdict in (Verdict.LOST, Verdict.FAULT) and delivery.target.steps_write:
-        delivery.apply(state_machine.expect_late_write, tried, delivery.spec.settle)
-    if outcome.verdict is Verdict.LOST:
-        raise TransientError(error)
-    if outcome.verdict is Verdict.STALE:
-        delivery.wait(error)
-        return
-    refused = state_machine.record_refused if is_counted else state_machine.record_step_refused
-    delivery.apply(refused, tried, error, delivery.context.retry_policy)
+def _apply(batch: Batch, items: list[Item], outcomes: list[Outcome]) -> None:
+    context, pairs = batch.context, list(zip(items, outcomes, strict=True))
+    context.ownership.take_free(
+        (item.delivery.job, context.keys.receipt_claim(outcome.receipt))
+        for item, outcome in pairs
+        if outcome.receipt and item.write.key is None and not item.delivery.job.receipt
+    )
+    for item, outcome in pairs:
+        with batch.isolate([item.delivery]):
+            apply_outcome(item.delivery, item.write, outcome)
+
+
+def _is_atomic(item: Item) -> bool | None:
+    settings = item.delivery.target.batch
+    return settings.atomic if settings else None
+
+
+def _not_saved(batch: Batch, items: list[Item]) -> list[Item]:
+    """The items of a refused batch that may be sent again.
+
+    Some targets save a batch up to its first bad document, so `find` is asked about new ones.
+    """
+    if _is_atomic(items[0]) or batch.context.spec.idempotent:
+        return items
+    asked = [i for i in items if i.write.action is Action.CREATE and i.write.key is not None]
+    if not asked:
+        return items
+    left = [item for item in items if item not in asked]
+    questions = [(item.delivery, item.write.key, item.write.sent.request) for item in asked]
+    # If the run must end here, these writes stay pending, and the next run settles them.
+    with batch.gate.enter(), batch.asking(questions):
+        for item in batch.in_turn(asked, lambda item: [item.delivery]):
+            with batch.isolate([item.delivery]):
+                if not find_saved(item.delivery, item.write.key):
+                    item.delivery.apply(state_machine.repeat_refused_create)
+                    left.append(item)
+    return left
+
+
+def _leave_in_doubt(items: list[Item], outcome: Outcome) -> None:
+    """Nobody knows which job is to blame, so none uses up an attempt."""
+    _limit_batches(items, outcome)
+    for item in items:
+        error = str(outcome.error)
+        item.delivery.apply(state_machine.record_no_answer, error, counts_as_attempt=False)
+
+
+def _limit_batches(items: list[Item], outcome: Outcome) -> None:
+    """Send these jobs in smaller batches from now on, so that a bad one ends up alone."""
+    for delivery in (item.delivery for item in items):
+        is_refused = outcome.verdict is Verdict.REFUSED
+        if is_refused or counts_as_attempt(delivery, outcome):
+            delivery.apply(state_machine.limit_batch, isqrt(len(items)))

@@ -9,6 +9,7 @@ from syncline.base.errors import RejectedError, TemplateError, TransientError
 from syncline.base.exactjson import Json
 from syncline.jobs import state_machine
 from syncline.jobs.model import Action, PendingWrite
+from syncline.stages.deliver.batch import JOB_ERRORS, Batch
 from syncline.stages.deliver.delivery import Delivery
 from syncline.stages.deliver.missing_documents import shows_removed
 from syncline.stages.deliver.outcomes import record_receipt
@@ -18,11 +19,48 @@ _OTHER_FIND = "`find` has changed since, so it may miss the document"
 _NOT_YET = "The run died during the send. It is not in the target yet, and may still land."
 
 
-def settle_pending_write(delivery: Delivery) -> None:
-    """Raises `TransientError` if the target must be asked, and gives no answer."""
-    write = delivery.job.pending_write
-    assert write is not None
-    key = _key(delivery, write)
+def settle_pending_writes(batch: Batch, deliveries: list[Delivery]) -> None:
+    """A job stays in doubt if the target must be asked, and gives no answer."""
+    writes = {one: one.job.pending_write for one in deliveries if one.job.pending_write}
+    if not writes:
+        return
+    keys = {delivery: _key(delivery, write) for delivery, write in writes.items()}
+    questions = [
+        (delivery, keys[delivery], write.sent.request)
+        for delivery, write in writes.items()
+        if keys[delivery] is not None and write.action is not Action.UPDATE
+    ]
+    with batch.gate.enter(), batch.asking(questions):
+        for delivery in batch.each(list(writes)):
+            with batch.isolate([delivery]):
+                _settle(delivery, writes[delivery], keys[delivery])
+
+
+def find_saved(delivery: Delivery, key: Json) -> bool:
+    """Ask whether the pending create has made a document. If so, the job is no longer in doubt."""
+    context, job, write = delivery.context, delivery.job, delivery.job.pending_write
+    if write is None:  # A person has resolved it meanwhile.
+        return True
+    try:
+        found = delivery.find(key, write.sent.request)
+    except JOB_ERRORS as error:
+        raise TransientError(f"The send is in doubt, and `find` cannot be read: {error}") from None
+    if not found.ok:
+        raise TransientError(f"The send is in doubt, and `find` gave no answer: {found.error}")
+    if not found.receipt:
+        return False
+    if owner := context.ownership.take(job, context.keys.receipt_claim(found.receipt)):
+        conflict = f"`find` gave the document {found.receipt}, which belongs to {owner}."
+        delivery.apply(state_machine.fail, job.plan.digest, conflict)
+    elif delivery.target.adopts_own:
+        # Being there does not show that our write landed, and an update is safe.
+        record_receipt(delivery, replace(write.sent, digest=""), write.find_key, found, hooks=[])
+    else:
+        record_receipt(delivery, write.sent, write.find_key, found)
+    return True
+
+
+def _settle(delivery: Delivery, write: PendingWrite, key: Json) -> None:
     if write.action is Action.CREATE and key is not None:
         _look_for_document(delivery, write, key)
     elif write.action is not Action.CREATE or delivery.spec.idempotent:
@@ -44,27 +82,15 @@ def _key(delivery: Delivery, write: PendingWrite) -> Json:
 
 def _look_for_document(delivery: Delivery, write: PendingWrite, key: Json) -> None:
     # Taken before the question: only an answer that is given after `settle` can be believed.
-    asked_at = delivery.now()
-    found = delivery.find(key, write.sent.request)
-    if not found.ok:
-        raise TransientError(f"The send is in doubt, and `find` gave no answer: {found.error}")
-    context, job = delivery.context, delivery.job
-    if found.receipt:
-        if owner := context.ownership.take(job, context.keys.receipt_claim(found.receipt)):
-            error = f"`find` gave the document {found.receipt}, which belongs to {owner}."
-            delivery.apply(state_machine.fail, job.plan.digest, error)
-        elif delivery.target.adopts_own:
-            # Being there does not show that our write landed, and an update is safe.
-            sent = replace(write.sent, digest="")
-            record_receipt(delivery, sent, write.find_key, found, hooks=[])
-        else:
-            record_receipt(delivery, write.sent, write.find_key, found)
-    elif asked_at < write.at + delivery.spec.settle:
-        delivery.apply(state_machine.postpone, job.error or _NOT_YET)
+    asked_at = delivery.early_answer.asked_at if delivery.early_answer else delivery.now()
+    if find_saved(delivery, key):
+        return
+    if asked_at < write.at + delivery.spec.settle:
+        delivery.apply(state_machine.postpone, delivery.job.error or _NOT_YET)
     elif not _is_same_name(key, write.find_key):
         _leave_to_a_person(delivery)
     else:
-        policy = context.retry_policy if write.counts_as_attempt else None
+        policy = delivery.context.retry_policy if write.counts_as_attempt else None
         delivery.apply(state_machine.give_up_create, policy)
 
 

@@ -8,6 +8,7 @@ from syncline.base.errors import ThrottledError, TransientError
 from syncline.domain.progress import DeliverState
 from syncline.jobs.model import Job, State
 from syncline.stages.deliver.attempt import attempt
+from syncline.stages.deliver.batch import Batch
 from syncline.stages.deliver.context import DeliveryContext
 from syncline.stages.deliver.delivery import Delivery
 from syncline.stages.deliver.gate import GateClosedError, SendGate
@@ -15,7 +16,7 @@ from syncline.stages.deliver.update_guard import UpdateGuard
 from syncline.store.jobs import Stored
 from syncline.store.queue import Slot
 
-# So many jobs in a row that cannot get through mean that the target is down.
+# So many calls in a row that cannot get through mean that the target is down.
 _OUTAGES_IN_A_ROW = 8
 _LONGEST_THROTTLE_WAIT = 30
 _FEWEST_JOBS_IN_A_READ = 4
@@ -74,7 +75,7 @@ class WorkerPool:
 
     def _work(self) -> None:
         try:
-            while stored := self._next_job():
+            while stored := self._next_batch():
                 self._deliver(stored)
         except GateClosedError:
             pass
@@ -83,31 +84,39 @@ class WorkerPool:
             if not isinstance(error, Exception):
                 raise
 
-    def _next_job(self) -> Stored | None:
+    def _next_batch(self) -> list[Stored]:
         """Jobs are read together, but only a few at a time, so that none grows stale."""
-        together = max(self._context.spec.concurrency, _FEWEST_JOBS_IN_A_READ)
+        size = self._context.batch_size
+        together = size if size > 1 else max(self._context.spec.concurrency, _FEWEST_JOBS_IN_A_READ)
         with self._reading:
             while self._unread and not self._ready and self._gate.closed_by is None:
                 ids = [self._unread.popleft() for _ in range(min(together, len(self._unread)))]
                 found = self._context.jobs.get_many(ids)
                 stored = (found[job_id] for job_id in ids if job_id in found)
                 self._ready.extend(one for one in stored if one.job.due is not None)
-            return self._ready.popleft() if self._ready and not self._gate.closed_by else None
+            count = 0 if self._gate.closed_by else min(size, len(self._ready))
+            return [self._ready.popleft() for _ in range(count)]
 
-    def _deliver(self, stored: Stored) -> None:
-        delivery, before = Delivery(self._context, stored), stored.job
-        self._waiting.pop(before.id, None)
+    def _deliver(self, stored: list[Stored]) -> None:
+        before = {Delivery(self._context, one): one.job for one in stored}
+        batch, is_complete = Batch(self._context, self._gate, list(before)), False
+        for job in before.values():
+            self._waiting.pop(job.id, None)
         try:
-            attempt(delivery, self._gate)
-        except TransientError as error:
-            self._handle_outage(delivery.job, error)
-        else:
-            self._report(before, delivery)
+            attempt(batch)
+            is_complete = True
         finally:
-            if delivery.job.is_delivered and delivery.job != before:
-                self._delivered.add(before.id)
+            for delivery in batch.active:
+                if is_complete or delivery.job.state is State.DONE:
+                    self._report(before[delivery], delivery)
+            self._delivered.update(
+                job.id for one, job in before.items() if one.job.is_delivered and one.job != job
+            )
+        for error in batch.outages:
+            self._handle_outage([one.job for one in before if one.outage is error], error)
+        self._unread.extend(one.job.id for one in before if one.is_deferred and not one.outage)
 
-    def _handle_outage(self, job: Job, error: TransientError) -> None:
+    def _handle_outage(self, jobs: list[Job], error: TransientError) -> None:
         with self._lock:
             self._outages += 1
             outages = self._outages
@@ -119,10 +128,12 @@ class WorkerPool:
             if seconds > _LONGEST_THROTTLE_WAIT:
                 raise error
             self._run.deadline.sleep(seconds)
-            self._unread.append(job.id)
-        else:
+            self._unread.extend(job.id for job in jobs)
+        elif jobs:
+            job = jobs[0]
+            who = f"and {len(jobs) - 1} more wait" if len(jobs) > 1 else "waits"
             self._run.log.warning(str(error), record=job.id, number=job.number)
-            self._run.report.faults.append(f"Job {job.number or job.id} waits: {error}")
+            self._run.report.faults.append(f"Job {job.number or job.id} {who}: {error}")
 
     def _report(self, before: Job, delivery: Delivery) -> None:
         run, job = self._run, delivery.job
