@@ -145,12 +145,13 @@ def test_a_hook_s_call_gives_a_refusal_but_raises_a_doubt(shop):
 def test_each_call_has_its_own_query_and_headers(shop):
     extra = {"query": {"of": "{{ request.no }}"}, "headers": {"X-Key": "k-{{ request.no }}"}}
     calls = {key: SPEC[key] | extra for key in ("find", "update", "on_delete")}
+    calls["find"] |= {"request": {}, "query": {"no": "{{ request.no }}"}}
     target = target_on(shop, **extra, **calls)
     sent = replace(ORDER, receipt=target.create(ORDER).receipt)
     assert target.find(target.key(ORDER), ORDER).receipt == sent.receipt
     assert target.update(sent).ok
     assert target.delete(sent).ok
-    assert [(c.query["of"], c.headers["x-key"]) for c in shop.calls] == [("SO&1", "k-SO&1")] * 4
+    assert [(*c.query.values(), c.headers["x-key"]) for c in shop.calls] == [("SO&1", "k-SO&1")] * 4
     with pytest.raises(TemplateError, match="X-Key of http holds a line break"):
         target.create(replace(ORDER, request={"no": "1\r\nX-Admin: 1"}))
     assert len(shop.calls) == 4
