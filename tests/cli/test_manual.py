@@ -9,13 +9,10 @@ from syncline_tools.clock import ManualClock
 from syncline_tools.isolation import copy_edited
 from syncline_tools.sandbox import opened
 from syncline_tools.starter import shipped_project
+from tests.support.manual import examples
 from tests.support.world import CHECKOUT
 
 ORDERS = "layers/config/strategies/orders.yaml"
-
-
-def examples(page, language):
-    return re.findall(f"```{language}\n(.*?)```", (CHECKOUT / page).read_text("utf-8"), re.S)
 
 
 @pytest.fixture

@@ -14,6 +14,7 @@ from syncline.config.problems import suggest
 _TOOL_COMMANDS = {
     "demo": "Show syncline at work, on embedded AWS and fake systems.",
     "sandbox": "Run the project on embedded AWS and fake systems, to develop against.",
+    "console": "Serve the web console on 127.0.0.1, and print the link that opens it.",
     "init": "Create a project.",
     "upgrade": "Replace the project's copy of syncline with the installed release.",
     "setup": "With --local: create the tables and the bucket.",
@@ -84,6 +85,10 @@ def _command_parser(name: str) -> ArgumentParser:
         add("--dry-run", action="store_true", help="check, and list what would change")
     if name == "upgrade":
         add("--force", action="store_true", help="back up and replace files that you changed")
+    if name == "console":
+        add("--port", type=int, default=0, metavar="N", help="by default, any free port")
+        add("--read-only", action="store_true", help="refuse every action")
+        add("--proxy-url", metavar="URL", help="the address of your login proxy, to share it")
     if name == "init":
         add("directory", type=Path, metavar="DIR", help="where to make it")
     if name == "import-qeasy":

@@ -48,6 +48,10 @@ def run(words: Sequence[str], clock: Clock, asked_at: float | None = None) -> in
 
             return sandbox.main(options.project, options.env)
         with logging_to_stderr(as_json=options.json):
+            if options.command == "console":
+                from syncline_tools.cli import console
+
+                return console.main(options, _chosen_stack(options), clock)
             return _show(options, _results(options, clock, asked_at))
     except SynclineError as error:
         say(str(error))
@@ -68,7 +72,7 @@ def run(words: Sequence[str], clock: Clock, asked_at: float | None = None) -> in
 
 
 def _results(options: Namespace, clock: Clock, asked_at: float | None) -> Iterable[Result[Any]]:
-    stack = os.environ.get("SYNCLINE_STACK") if options.stack is None else options.stack
+    stack = _named_stack(options)
     if options.command == "ship":
         if options.local or not stack:
             raise UsageError("ship needs --stack NAME (or SYNCLINE_STACK), and not --local.")
@@ -83,14 +87,25 @@ def _results(options: Namespace, clock: Clock, asked_at: float | None) -> Iterab
             return [_run_on_project(options, clock)]
     kind = COMMANDS[options.command]
     command = kind.parse({one.name: getattr(options, one.name) for one in kind.arguments()})
-    if options.local:
-        from syncline_tools.cli.local import local_sender
-
-        bar = ProgressBar(options.command)
-        send = local_sender(options.project, options.env, clock, asked_at, bar.advance)
-        return command.send(bar.around(send))
-    if stack:
+    if stack := _chosen_stack(options):
         return _run_in_stack(command, stack, options, clock)
+    from syncline_tools.cli.local import local_sender
+
+    bar = ProgressBar(options.command)
+    send = local_sender(options.project, options.env, clock, asked_at, bar.advance)
+    return command.send(bar.around(send))
+
+
+def _named_stack(options: Namespace) -> str | None:
+    return os.environ.get("SYNCLINE_STACK") if options.stack is None else options.stack
+
+
+def _chosen_stack(options: Namespace) -> str | None:
+    """The stack to run in, or None with `--local`."""
+    if options.local:
+        return None
+    if stack := _named_stack(options):
+        return stack
     raise UsageError(
         f"Say where to run {options.command}: --stack NAME (or SYNCLINE_STACK) for a deployed "
         "stack, or --local for the endpoint that AWS_ENDPOINT_URL names."

@@ -3,7 +3,7 @@
 import os
 import random
 import socket
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -64,8 +64,10 @@ class FunctionFailedError(SynclineError):
 class Stack:
     """A deployed stack, found by its name. Its `send` is a `Sender`."""
 
-    def __init__(self, name: str, clock: Clock) -> None:
-        self.name, self._clock = name, clock
+    def __init__(
+        self, name: str, clock: Clock, retry_delays: Sequence[float] = _RETRY_DELAYS
+    ) -> None:
+        self.name, self._clock, self._retry_delays = name, clock, retry_delays
         with self._plain_errors(
             "Nothing was run. Check the network and AWS_REGION, and try again."
         ):
@@ -137,7 +139,7 @@ class Stack:
             except (exceptions.ClientError, *_NOT_CONNECTED) as error:
                 if isinstance(error, exceptions.ClientError) and _code(error) not in _NOT_STARTED:
                     raise
-                if attempt == len(_RETRY_DELAYS):
+                if attempt == len(self._retry_delays):
                     raise SynclineError(
                         f"Lambda did not start the ops function of {self.name}: {error}\n"
                         "This call ran nothing. Try again. If Lambda is throttling, ask AWS to "
@@ -145,7 +147,7 @@ class Stack:
                     ) from None
                 if attempt == 0:
                     say("Lambda did not start the ops function. Retrying for up to a minute.")
-                self._clock.sleep(_RETRY_DELAYS[attempt] * random.uniform(0.5, 1))
+                self._clock.sleep(self._retry_delays[attempt] * random.uniform(0.5, 1))
                 attempt += 1
 
     def _lambda_client(self) -> Any:

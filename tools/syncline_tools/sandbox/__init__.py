@@ -10,6 +10,7 @@ from pathlib import Path
 
 from syncline.base.clock import Clock
 from syncline.base.errors import UsageError
+from syncline_tools.console import Backend, serving
 from syncline_tools.isolation import SHIELD, copy_edited, without_own_aws
 from syncline_tools.sandbox.sample_data import SampleData
 from syncline_tools.sandbox.session import Session
@@ -59,7 +60,9 @@ def opened(project: Path, environment: str | None, clock: Clock) -> Iterator[Ses
         print("# Paste these lines into another terminal, and try `syncline --local status`.\n")
         print("unset", *_OVERRIDING, *endpoints)
         print(_shell_lines(variables | systems.variables | session.secrets, options))
-        print(f"\n# Edits are picked up. The functions log to {log}. Ctrl-C stops.\n", flush=True)
+        link = held.enter_context(serving(Backend(stack.send, "sandbox", clock)))
+        print(f"\n# The web console: {link}")
+        print(f"# Edits are picked up. The functions log to {log}. Ctrl-C stops.\n", flush=True)
         yield session
 
 

@@ -18,7 +18,9 @@ import botocore.session
 
 from syncline.base import exactjson
 from syncline.base.clock import Clock
-from syncline.base.exactjson import Json
+from syncline.base.errors import SynclineError
+from syncline.base.exactjson import Json, JsonObject
+from syncline.commands.result import Result
 from syncline.stages.scheduler import SCHEDULED
 from syncline.store.aws import Aws, Names
 from syncline.store.setup import create_storage
@@ -122,6 +124,14 @@ class LocalStack(EmbeddedAws):
     def invoke(self, function: str, event: Json) -> Json:
         """Run a function, or raise `FunctionError`. Invocations that it starts wait for `drain`."""
         return json.loads(self._run(function, exactjson.dumps(event)))
+
+    def send(self, event: JsonObject) -> Result[Any]:
+        """Run a command in the ops function. This is a `Sender`."""
+        try:
+            reply = self.invoke("ops", event | {"exact": True})
+        except FunctionError as error:
+            raise SynclineError(f"The ops function failed: {error}") from None
+        return Result.from_json(exactjson.loads(reply["exact"]))
 
     def tick(self) -> list[Invocation]:
         """Fire each stage's rule once, without moving the clock. Returns the runs it started."""
