@@ -132,7 +132,7 @@ def test_refresh_while_works_on_an_existing_mirror_and_walks_it_once(world, api)
     api.read()
     assert api.asked() == ["c"]
     world.aws.calls.clear()
-    api.read()
+    api.run()
     queries = [call for call in world.aws.calls if "Query" in call.headers.get("x-amz-target", "")]
     assert not [call for call in queries if b"record#items" in call.content]
     del api.records["c"]
@@ -150,6 +150,31 @@ def test_a_refresh_that_fails_or_dies_is_repeated(world, api, monkeypatch):
         api.run()
     world.clock.advance(61)
     assert api.read()["c"]["status"] == "DONE"
+
+
+def test_a_row_that_cannot_be_read_does_not_hold_up_the_refresh(world, api):
+    api.mirror(refresh_while=RUNNING)
+    api.read()
+    api.records["d"] = {"status": "DONE", "at": api.ago(0)}
+    api.records["c"]["status"] = "DONE"
+    api.fail("GET", "/one/d", status=400, times=None)
+    assert api.run().outcome == "failed"
+    assert world.mirror("items")["c"]["status"] == "DONE"
+
+
+def test_a_slow_first_load_goes_on_after_each_deadline(world, api):
+    for number in range(9):
+        api.add(f"n{number}")
+    api.routes["items"] = lambda request: {
+        "ids": page_of(sorted(api.records), request),
+        "total": len(api.records),
+    }
+    api.before_request = lambda _: world.clock.advance(5)
+    world.parallel = False
+    api.mirror(records="ids", paging=PAGES | {"total": "total"}, page_size=3, request={})
+    outcomes = [api.run(deadline=world.clock.now() + 45).outcome for _ in range(3)]
+    assert outcomes[0] == "unfinished"
+    assert len(world.mirror("items")) == 12
 
 
 def _die(self, records, before):

@@ -115,7 +115,7 @@ def test_the_parts_of_an_id_never_collide(world, api):
     target |= {"success": True, "receipt": "{{ response.data.id }}"}
     source = {"mirror": "items", "start": "2020-01-01"}
     world.strategy("copies", {"type": "SYNC", "source": source, "target": target})
-    assert ask(world, "preview", "copies", record="a|1").rows[0]["request"] == {"no": "b|c"}
+    assert ask(world, "preview", "copies", id="a|1").rows[0]["request"] == {"no": "b|c"}
     api.mirror(id=["depot", "sku"])
     assert "rebind" in api.run().message
 
@@ -147,7 +147,7 @@ def test_has_more_ends_the_list_and_an_empty_page_does_not(api):
 
     api.routes["items"] = items
     api.mirror(records="data", paging={"cursor": "token", "next": "token", "has_more": "more"})
-    assert list(sorted(api.read())) == ["1", "2"]
+    assert sorted(api.read()) == ["1", "2"]
     pages[2].append({"id": 3})
     api.mirror(records="data", paging=PAGES | {"has_more": "more"})
     assert len(api.read()) == 3
@@ -241,6 +241,27 @@ def test_windows_keep_to_the_limits_on_length_age_and_rows(api):
     del rows[0]
     api.mirror(request=WINDOW, modified="at", **limits)
     assert len(api.read("reconcile")) == 39
+
+
+@pytest.mark.parametrize("paging", ["none", PAGES, PAGES | {"total": "total"}])
+@pytest.mark.parametrize("cap", [20, 99])
+def test_a_cap_on_the_newest_rows_of_a_window_with_no_end_is_reported(world, api, paging, cap):
+    rows = timed_rows(api, 3)
+
+    def items(request):
+        found = in_window(rows, request)[::-1][:cap]
+        return {"data": found if paging == "none" else page_of(found, request), "total": len(found)}
+
+    api.routes["items"] = items
+    request = {"from": WINDOW["from"]}
+    api.mirror(records="data", request=request, modified="at", paging=paging, page_size=8)
+    api.read()
+    world.clock.advance(3600)
+    rows += [{"id": 10 + n, "at": api.ago(900 - 9 * n)} for n in range(25 if cap == 20 else 20)]
+    if cap == 20:
+        assert "no more than 20 rows" in api.run().message
+    else:
+        assert len(api.read()) == 23
 
 
 @pytest.mark.parametrize("inclusive", [False, True])

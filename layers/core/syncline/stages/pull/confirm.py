@@ -303,7 +303,8 @@ class Confirmer:
                 raise _LongListError
 
         self.reader.read(planner, note, store_wanted)
-        listing.possible_cap = planner.possible_cap
+        # By version, each page is a query of its own, so no cap can end the list.
+        listing.possible_cap = None if self.source.by_version else planner.possible_cap
         return listing
 
     def _want(self, ids: Iterable[str]) -> list[Record]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 from syncline.base.errors import (
+    AccessError,
     RejectedError,
     SynclineError,
     TemplateError,
@@ -157,4 +158,4 @@ def _run(hooks: list[Hook], request: JsonObject, response: Json, ok: bool) -> Js
 def is_refusal(error: SynclineError) -> bool:
     """Whether this may be the answer to a page or time that is out of range. HTTP 500 often is."""
     is_answer = isinstance(error, RejectedError | TemplateError | TransientError)
-    return is_answer and not isinstance(error, ThrottledError)
+    return is_answer and not isinstance(error, ThrottledError | AccessError)

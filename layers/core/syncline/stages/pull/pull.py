@@ -1,9 +1,11 @@
 """Pull: read from the watermark, less the lookback, up to now."""
 
-from syncline.base.errors import RejectedError
+from contextlib import suppress
+
+from syncline.base.errors import DeadlineExceededError, RejectedError
 from syncline.stages.pull.checkpoint import Checkpoint
 from syncline.stages.pull.pages import Page
-from syncline.stages.pull.reader import Reader
+from syncline.stages.pull.reader import Reader, UnprovedWindowError
 from syncline.stages.pull.refresh import refresh
 from syncline.stages.pull.row_parser import Batch
 from syncline.stages.pull.session import reading
@@ -14,28 +16,36 @@ from syncline.stages.run import Run
 
 def pull(run: Run) -> None:
     with reading(run) as reader:
-        state, source_clock = reader.state, reader.source_clock
-        began = state.pulled_at = int(run.clock.now())
-        if checkpoint := reader.checkpoints.resume():
-            _read(reader, checkpoint.planner)
-        watermark, overlap, ahead = state.watermark, source_clock.overlap, source_clock.ahead
         try:
-            _read(reader, _plan(reader))
-        except RejectedError:
-            state.early_by = 0  # The source may refuse a window that ends in its future.
+            _catch_up(run, reader)
+        except UnprovedWindowError:  # One bad window must not hold up the open records.
+            with suppress(DeadlineExceededError):
+                refresh(reader)
             raise
-        finally:
-            source_clock.follow_date_header(run.source_connector.clock_offset)
-        if source_clock.has_moved(overlap, ahead) and run.strategy.source.has_window:
-            # The source took the window for another time, so read it again.
-            state.watermark = watermark or state.watermark
-            _read(reader, _plan(reader))
-        if state.loaded_at is None:
-            reader.read_rows_at_start()
-        state.caught_up_at = began
-        state.loaded_at = state.loaded_at or began
-        if reader.details:
-            refresh(reader, reader.details)
+        refresh(reader)
+
+
+def _catch_up(run: Run, reader: Reader) -> None:
+    state, source_clock = reader.state, reader.source_clock
+    began = state.pulled_at = int(run.clock.now())
+    if checkpoint := reader.checkpoints.resume():
+        _read(reader, checkpoint.planner)
+    watermark, overlap, ahead = state.watermark, source_clock.overlap, source_clock.ahead
+    try:
+        _read(reader, _plan(reader))
+    except RejectedError:
+        state.early_by = 0  # The source may refuse a window that ends in its future.
+        raise
+    finally:
+        source_clock.follow_date_header(run.source_connector.clock_offset)
+    if source_clock.has_moved(overlap, ahead) and run.strategy.source.has_window:
+        # The source took the window for another time, so read it again.
+        state.watermark = watermark or state.watermark
+        _read(reader, _plan(reader))
+    if state.loaded_at is None:
+        reader.read_rows_at_start()
+    state.caught_up_at = began
+    state.loaded_at = state.loaded_at or began
 
 
 def set_watermark(run: Run, watermark: int) -> None:

@@ -11,6 +11,7 @@ from syncline.base.errors import DeadlineExceededError, SynclineError
 from syncline.base.exactjson import digest
 from syncline.base.redaction import redact
 from syncline.base.times import format_time
+from syncline.domain.evidence import is_usual_limit
 from syncline.domain.records import Record, RecordMeta
 from syncline.stages.pull.checkpoint import Checkpoint, Checkpoints
 from syncline.stages.pull.details import Details
@@ -21,6 +22,7 @@ from syncline.stages.pull.source_checks import (
     RepeatedIds,
     first_page_problem,
     has_future_rows,
+    lists_no_more,
     window_problem,
 )
 from syncline.stages.pull.source_clock import MOST_SKEW, SourceClock
@@ -147,6 +149,8 @@ class Reader:
             raise DeadlineExceededError("The run met its deadline; the next one goes on from here.")
         if self.details and (failure := self.details.wrong_address()):
             planner.add_gap(planner.start, planner.end, failure)
+        if self.stage == "pull" and not planner.gaps:
+            self._test_cap_without_end(planner)
         self.state.result_cap = planner.counts.cap
         if planner.gaps:
             raise self._unproved(**planner.gaps[0])
@@ -242,6 +246,22 @@ class Reader:
         can_look_ahead = self._spec.has_window_end and not self.pages.source.longest_window
         if can_look_ahead and has_future_rows(self.pages, int(self.context.clock.now())):
             self.state.early_by = MOST_SKEW
+
+    def _test_cap_without_end(self, planner: WindowPlanner) -> None:
+        """Finds a cap on a window that has no end, and so cannot be asked for in parts.
+
+        If the mirror has more records than the window showed, an earlier start must show more.
+        """
+        count, floor = planner.possible_cap or 0, self._strategy.start_at or 0
+        is_open_ended = planner.unknown_api and planner.has_start and not self._spec.has_window_end
+        if not (is_open_ended and is_usual_limit(count) and count < self.state.records):
+            return
+        if floor < planner.start and lists_no_more(self.pages, floor, planner.end, count):
+            reason = (
+                f"the source lists no more than {count} rows for a query, so it may have left "
+                "some out. Add CURRENT_TIME to the request, or ask for the oldest rows first"
+            )
+            planner.add_gap(planner.start, planner.end, reason)
 
     def _check_ids(
         self,

@@ -12,7 +12,9 @@ from syncline.stages.pull.writer import BATCH_SIZE
 from syncline.store.shards import cursor_after
 
 
-def refresh(reader: Reader, details: Details) -> None:
+def refresh(reader: Reader) -> None:
+    if not (details := reader.details):
+        return
     state, rereads = reader.state, details.rereads
     _search_mirror(reader, details)
     left = (name for name in rereads.entries if name > state.refreshed_to)
@@ -67,7 +69,9 @@ def _read_again(reader: Reader, details: Details, ids: list[str]) -> list[str]:
 
 def _delete(reader: Reader, details: Details, gone: list[str]) -> None:
     """Delete what the source no longer has. In doubt, that is left to the reconcile."""
-    heads = reader.mirror.heads(gone).values()
+    # A row that was listed a moment ago may only be slow to appear.
+    was_open = [name for name in gone if "tries" not in details.rereads.entries[name]]
+    heads = reader.mirror.heads(was_open).values()
     live = {head.id: head.revision for head in heads if not head.deleted}
     if live and reader.context.strategy.reconcile.deletes:
         if not details.has_worked or too_many_deletes(len(live), reader.state.records):

@@ -64,6 +64,20 @@ def window_problem(
     return None
 
 
+def lists_no_more(pages: PageFetcher, start: int, end: int, count: int) -> bool:
+    """Whether this window clearly has just `count` rows too. A few calls must show that."""
+    params = pages.window.params(start, end)
+    if not ((first := _peek(pages, params)) and first.ids):
+        return False
+    if first.info.total is not None:
+        return first.info.total == count
+    if pages.source.by_cursor:
+        return first.info.next_cursor is None and len(first.ids) == count
+    size = len(first.ids)
+    last = _peek(pages, params, count // size, size)
+    return last is not None and len(last.ids) == count % size
+
+
 def has_future_rows(pages: PageFetcher, now: int) -> bool:
     """Whether the source stamps rows with a time that has not come, which no pull would ask for."""
     future = _peek(pages, pages.window.params(now, now + MOST_SKEW))
@@ -95,10 +109,12 @@ class RepeatedIds:
         return True
 
 
-def _peek(pages: PageFetcher, params: JsonObject, index: int = 0) -> PageSummary | None:
+def _peek(
+    pages: PageFetcher, params: JsonObject, index: int = 0, size: int = 0
+) -> PageSummary | None:
     """Returns None if the source refuses the request, as it may any unusual one."""
     try:
-        return pages.summarize(*pages.raw(params, PageRef(pages.source.page_size, index)))
+        return pages.summarize(*pages.raw(params, PageRef(size or pages.source.page_size, index)))
     except SynclineError as error:
         if is_refusal(error):
             return None

@@ -124,7 +124,8 @@ class WindowScan:
         """Takes the next page of a list that is paged by number or by offset."""
         if page.info.refusal and (result := self._take_refusal(page.info)):
             return result
-        self.last_was_full = looks_full
+        # A first page of round length may be the server's own page size.
+        self.last_was_full = looks_full or (not self.received and len(page.ids) % 10 == 0)
         if self.received == 0:
             self._begin_pass(page)
         elif self.counted and self.total is not None and page.info.total not in (None, self.total):
