@@ -178,9 +178,7 @@ def test_too_much_work_is_refused(template):
         render(template)
 
 
-@pytest.mark.parametrize(
-    "error", [DependencyMissingError("no customer", on="customers"), ConfigError("no table")]
-)
+@pytest.mark.parametrize("error", [DependencyMissingError("no customer"), ConfigError("no table")])
 def test_a_functions_own_error_passes_through(error):
     def lookup(*_, **__):
         raise error
