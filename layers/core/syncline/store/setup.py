@@ -1,5 +1,6 @@
 """Creates the template's tables and its bucket at a local endpoint."""
 
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,7 @@ _SHAPE = ("AttributeDefinitions", "KeySchema", "LocalSecondaryIndexes", "Billing
 
 def create_storage(template: Path, names: Names, aws: Aws) -> dict[str, bool]:
     """Create what is missing. Returns the name of each table and bucket, and whether it is new."""
-    # The base loader ignores CloudFormation's tags, and no table's shape needs one.
-    resources = yaml.load(template.read_bytes(), yaml.CBaseLoader)["Resources"]
+    resources = _resources(template.read_bytes())
     tables = {names.mirror: "MirrorTable", names.state: "StateTable", names.jobs: "JobsTable"}
     with plain_errors("The AWS endpoint"):
         made = {
@@ -21,6 +21,12 @@ def create_storage(template: Path, names: Names, aws: Aws) -> dict[str, bool]:
             for name, resource in tables.items()
         }
         return made | {names.bucket: _create_bucket(aws.s3, names.bucket)}
+
+
+@lru_cache(maxsize=1)
+def _resources(template: bytes) -> Any:
+    # The base loader ignores CloudFormation's tags, and no table's shape needs one.
+    return yaml.load(template, yaml.CBaseLoader)["Resources"]
 
 
 def _create_table(client: Any, name: str, properties: dict[str, Any]) -> bool:
