@@ -14,7 +14,7 @@ from syncline.base.exactjson import Json, JsonObject
 from syncline.base.times import read_time
 from syncline_tools.fakes.server import FakeServer, Request, Response
 
-_PAGING = {"pageNo", "pageSize", "offset", "limit", "cursor", "from", "to"}
+_PAGING = {"pageNo", "pageSize", "offset", "limit", "cursor", "from", "to", "nos"}
 
 
 @dataclass
@@ -34,6 +34,9 @@ class Switches:
     zone: tzinfo = ZoneInfo("Asia/Shanghai")  # noqa: RUF009 (immutable)
     clock_offset: float = 0  # the shop's clock less the real one
     date_header: bool = False
+    # What a batch with a bad item does: saves "the rest", or is refused as a whole, after saving
+    # "nothing" or "the items before it".
+    bad_batch_saves: str = "the rest"
 
 
 class FakeShop(FakeServer):
@@ -42,11 +45,14 @@ class FakeShop(FakeServer):
     POST /orders             {"code": 0, "data": {"id": …}}
     GET /orders?no=SO-1      {"code": 0, "data": […], "total": 1, "next": …, "link": …}
     GET, PUT, PATCH and DELETE /orders/{id}
+    POST and PUT /orders/batch, with {"items": […]}, in which PUT needs each item's `id`:
+                             {"code": 0, "data": [{"no": …, "ok": true, "id": …}, …]}, last first
     GET /assemblies          {"code": 200, "result": {"data": […], "total": 1}}
 
     A list is paged by `pageNo` and `pageSize`, `offset` and `limit`, or `cursor` and `limit`, and
     also links to its next page in a Link header. `from` and `to` bound the field `modified`. Other
     parameters must equal the field of their name. `POST /orders/search` takes them all as JSON.
+    `nos=SO-1,SO-2` asks for several values of `no`.
     """
 
     token = "shop-sandbox-token"
@@ -108,6 +114,8 @@ class FakeShop(FakeServer):
                 return self._list(collection, request.query)
             case ["POST", collection, "search"]:
                 return self._list(collection, {k: str(v) for k, v in request.json.items()})
+            case ["POST" | "PUT", collection, "batch"]:
+                return self._batch(collection, request.json["items"], request.method == "PUT")
             case ["POST", collection]:
                 fields = {name: value for name, value in request.json.items() if name != "id"}
                 return self._refusal(fields) or _ok({"id": self.add(collection, fields)})
@@ -131,6 +139,23 @@ class FakeShop(FakeServer):
             case _:
                 return _error(405, "不支持该方法")
         return _ok({"id": document_id})
+
+    def _batch(self, collection: str, items: list[JsonObject], updates: bool) -> Response:
+        saves, results = self.switches.bad_batch_saves, []
+        refusals = [self._refusal(item) for item in items]
+        if saves == "nothing" and (first := next(filter(None, refusals), None)):
+            return first
+        for item, refusal in zip(items, refusals, strict=True):
+            if refusal and saves != "the rest":
+                return refusal
+            if refusal:
+                result = {"ok": False} | refusal.json
+            elif updates and item.get("id") not in self._collections[collection]:
+                result = {"ok": False, "msg": "单据不存在"}
+            else:
+                result = {"ok": True, "id": self.add(collection, item)}
+            results.append({"no": item.get("no")} | result)
+        return _ok(results[::-1])
 
     def _refusal(self, fields: JsonObject) -> Response | None:
         missing = sorted(name for name in self.required if fields.get(name) in (None, ""))
@@ -161,6 +186,8 @@ class FakeShop(FakeServer):
 
     def _matches(self, row: JsonObject, query: dict[str, str]) -> bool:
         if any(str(row.get(name)) != query[name] for name in query.keys() - _PAGING):
+            return False
+        if "nos" in query and row.get("no") not in query["nos"].split(","):
             return False
         modified = self._time(row.get("modified", ""))
         low, high = (self._time(query[end]) if end in query else modified for end in ("from", "to"))

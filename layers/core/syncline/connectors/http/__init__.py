@@ -47,6 +47,7 @@ class Http(Connector):
         return HttpSource(self.client, spec, renderer)
 
     def target(self, strategy: str, spec: HttpTargetSpec, renderer: Renderer) -> Target:
+        from syncline.connectors.http.batch_target import HttpBatchTarget
         from syncline.connectors.http.target import HttpTarget
 
-        return HttpTarget(self.client, spec, renderer)
+        return (HttpBatchTarget if spec.batch else HttpTarget)(self.client, spec, renderer)

@@ -1,5 +1,6 @@
 """A REST collection as a target."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -12,7 +13,7 @@ from syncline.base.redaction import redact
 from syncline.connectors.base import Target
 from syncline.connectors.connection_pool import explained, quoted
 from syncline.connectors.http.client import Client
-from syncline.connectors.http.config import HttpCallSpec, HttpTargetSpec
+from syncline.connectors.http.config import HttpCallSpec, HttpTargetSpec, WriteSpec
 from syncline.connectors.http.search import Search, without_document
 from syncline.connectors.routes import Route
 from syncline.connectors.transport import Call
@@ -20,6 +21,7 @@ from syncline.domain.sending import Document, Outcome, Verdict
 from syncline.templating import Renderer
 
 _MOST_OTHERS = 5
+_BATCH_PATH = re.compile(r"[/:](batch|bulk)[\w-]*$", re.IGNORECASE)
 
 
 class HttpTarget(Target):
@@ -27,8 +29,13 @@ class HttpTarget(Target):
         self._client = client
         self._spec = spec
         self._renderer = renderer
-        self.identity = client.identity(_standing_route(spec, renderer).collection)
+        collection = _standing_route(spec, renderer).collection
+        # /items/batch writes the same documents as /items does.
+        self.identity = client.identity(
+            _BATCH_PATH.sub("", collection) if spec.batch else collection
+        )
         self.scope = self.identity["host"] + self.identity["form"]
+        self._create = spec.create
         self._search = Search(spec.find) if spec.find else None
         self.finder = self if spec.find else None
         self.updater = self if spec.update else None
@@ -50,7 +57,7 @@ class HttpTarget(Target):
             return Outcome(Verdict.SUCCESS, response.body, status=response.status)
         if not (response.ok and response.is_json):
             return self._client.failure(response)
-        outcome = self._verdict(response.body, document)
+        outcome = self._find_verdict(response.body, document)
         if outcome.ok:
             outcome = self._with_receipt(outcome, self._search.receipt, document)
         others = self._other_receipts(outcome, self._search.receipt, document)
@@ -59,7 +66,7 @@ class HttpTarget(Target):
         )
 
     def create(self, document: Document) -> Outcome:
-        return self._send(self._spec.create, document, document.request, creates=True)
+        return self._send(self._create, document, document.request)
 
     def update(self, document: Document) -> Outcome:
         assert self._spec.update, "only a target with update is asked"
@@ -76,7 +83,8 @@ class HttpTarget(Target):
         return outcome
 
     def parse_response(self, response: Json, document: Document) -> Outcome:
-        return self._judge(response, document, creates=not (self.updater and document.receipt))
+        call = self._spec.update if self._spec.update and document.receipt else self._create
+        return self._judge(call, response, document)
 
     def invoke(self, api: str, params: Json) -> Json:
         return self._client.invoke(api, params)
@@ -103,25 +111,31 @@ class HttpTarget(Target):
     def _for(self, document: Document) -> Renderer:
         return self._renderer.bind(**document.variables)
 
-    def _send(
-        self, spec: HttpCallSpec, document: Document, default: JsonObject, *, creates: bool = False
-    ) -> Outcome:
+    def _send(self, spec: WriteSpec, document: Document, default: JsonObject) -> Outcome:
         call = self._render(spec, document, default)
-        outcome = self._client.write(
-            call, document.before_send, needs_json=self._spec.success is not True
-        )
-        if outcome.status == 204 and not creates:  # says that it is done, and has no body to judge
+        needs_json = self._success(spec) is not True
+        outcome = self._client.write(call, document.before_send, needs_json=needs_json)
+        # HTTP 204 says that it is done, and has no body to judge.
+        if outcome.status == 204 and spec is not self._create:
             return Outcome(Verdict.SUCCESS, receipt=document.receipt, status=204)
         if not outcome.ok:
             return outcome
-        judged = self._judge(outcome.response, document, creates=creates)
-        return replace(judged, status=outcome.status)
+        return replace(self._judge_reply(spec, outcome.response, document), status=outcome.status)
 
-    def _judge(self, response: Json, document: Document, *, creates: bool) -> Outcome:
-        outcome = self._verdict(response, document)
+    def _success(self, call: HttpCallSpec | None) -> str | bool:
+        return self._spec.success if call is None or call.success is None else call.success
+
+    def _find_verdict(self, reply: Json, document: Document) -> Outcome:
+        return self._verdict(self._success(self._spec.find), reply, document)
+
+    def _judge_reply(self, call: WriteSpec, reply: Json, document: Document) -> Outcome:
+        return self._judge(call, reply, document)
+
+    def _judge(self, call: WriteSpec, response: Json, document: Document) -> Outcome:
+        outcome = self._verdict(self._success(call), response, document)
         if not outcome.ok:
             return outcome
-        if not creates:
+        if call is not self._create:
             return replace(outcome, receipt=document.receipt)
         assert self._spec.receipt, "the configuration requires it"
         outcome = self._with_receipt(outcome, self._spec.receipt, document)
@@ -130,8 +144,7 @@ class HttpTarget(Target):
         error = outcome.error or f"The reply holds no receipt: {quoted(response)}"
         return Outcome(Verdict.FAULT, response, error=error)
 
-    def _verdict(self, response: Json, document: Document) -> Outcome:
-        success = True if self._spec.success is None else self._spec.success
+    def _verdict(self, success: str | bool, response: Json, document: Document) -> Outcome:
         try:
             if self._for(document).holds(success, response=response):
                 return Outcome(Verdict.SUCCESS, response)

@@ -44,7 +44,7 @@ class Client:
 
     def _check_licence(self, body: Json) -> None:
         failure = failure_in(body)
-        if failure and failure.code in (MsgCode.LICENCE, MsgCode.ADMINISTRATOR):
+        if failure and code_in(body) in (MsgCode.LICENCE, MsgCode.ADMINISTRATOR):
             raise login_refused(self.name, failure.words)
 
 

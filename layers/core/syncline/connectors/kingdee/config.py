@@ -7,7 +7,7 @@ from pydantic import Field
 
 from syncline.config.connections import ApiConnection
 from syncline.config.problems import Problem
-from syncline.config.strategies import SourceSpec, TargetSpec
+from syncline.config.strategies import BatchSpec, SourceSpec, TargetSpec
 from syncline.config.templates import SAMPLE_TIME, at_sample_time
 from syncline.config.types import Secret, Several, Text
 from syncline.templating import Renderer
@@ -56,6 +56,7 @@ class KingdeeTargetSpec(TargetSpec):
         [], description="With the step allocate: the numbers of the organisations."
     )
     options: dict[str, Any] = Field({}, description="Sent beside the document.")
+    batch: BatchSpec | None = Field(None, description="Save several documents in one call.")
 
     @property
     def names_organisation(self) -> bool:

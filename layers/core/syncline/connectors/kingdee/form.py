@@ -38,6 +38,11 @@ def id_literal(value: Json) -> str:
     return str(value) if re.fullmatch(r"[1-9][0-9]*", str(value)) else quoted(str(value))
 
 
+def one_of(field: str, literals: Iterable[str]) -> str:
+    first, *others = literals
+    return f"{field} in ({', '.join([first, *others])})" if others else f"{field} = {first}"
+
+
 def value_of(data: JsonObject, key: str) -> Json:
     """Read a key as Kingdee does: in any letter case, and a later key wins."""
     return next((data[own] for own in reversed(data) if own.lower() == key.lower()), None)
@@ -124,13 +129,35 @@ class Form:
 
     def by_id(self, record_id: str, *fields: str, where: str = "") -> JsonObject | None:
         """Read one document's header, with those of `fields` that the form has."""
-        condition = f"{self.id_field} = {id_literal(record_id)}"
-        if where:
-            condition = f"({where}) and {condition}"
-        rows = self.query_optional([self.id_field], list(fields), condition)
-        if any(as_key(row[self.id_field]) != record_id for row in rows):
-            raise self.failed(f"for {condition} gave another document. Check `id`.")
-        return rows[0] if rows else None
+        return self.by_ids([record_id], *fields, where=where).get(record_id)
+
+    def by_ids(self, ids: list[str], *fields: str, where: str = "") -> dict[str, JsonObject]:
+        """Like `by_id`. A server may cap its rows, so the ids that are missing are asked again."""
+        found: dict[str, JsonObject] = {}
+        while missing := [one for one in dict.fromkeys(ids) if one not in found]:
+            condition = one_of(self.id_field, map(id_literal, missing))
+            if where:
+                condition = f"({where}) and {condition}"
+            rows = self.query_optional([self.id_field], list(fields), condition)
+            page = {as_key(row[self.id_field]) or "": row for row in reversed(rows)}
+            if not page.keys() <= set(missing):
+                raise self.failed(f"for {condition} gave another document. Check `id`.")
+            if not page:
+                break
+            found |= page
+        return found
+
+    def with_numbers(self, field: str, numbers: list[str]) -> list[JsonObject]:
+        """Read the id and number of each document whose `field` is one of these numbers."""
+        key, condition = self.id_field, one_of(field, map(quoted, dict.fromkeys(numbers)))
+        rows = page = self.query([key, field], condition)
+        while page and len(numbers) > 1:  # A server may cap its rows.
+            after = page[-1][key]
+            page = self.query([key, field], f"{condition} and {key} > {id_literal(after)}")
+            if page and page[-1][key] == after:
+                raise self.failed(f"did not go on in order of {key}. Check `id`.")
+            rows = rows + page
+        return rows
 
     def operate(self, operation: str, data: JsonObject, before_send: BeforeSend = None) -> Outcome:
         """Call an operation that may change a document."""

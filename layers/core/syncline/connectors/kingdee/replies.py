@@ -53,8 +53,9 @@ def failure_in(body: Json) -> Failure | None:
 
 
 def code_in(body: Json) -> int | None:
+    """The error code of a call that changed nothing. A batch that was partly saved has none."""
     failure = failure_in(body)
-    return failure.code if failure else None
+    return failure.code if failure and not _listed(body, "SuccessEntitys") else None
 
 
 def judged(body: Json) -> Outcome:
@@ -75,6 +76,44 @@ def saved(body: Json, key: str) -> str | None:
         if value not in ("", "0"):
             return value
     return None
+
+
+def succeeded_ids(body: Json) -> set[str]:
+    return {str(get_path(entity, "Id")) for entity in _listed(body, "SuccessEntitys")}
+
+
+def split_reply(body: Json, numbers: list[str]) -> list[Json] | None:
+    """Make a reply like that of Save for each document of a BatchSave.
+
+    Returns None unless `DIndex` gives each one either a success or errors.
+    """
+    entities, errors = (_by_position(body, key) for key in ("SuccessEntitys", "Errors"))
+    positions = [str(at) for at in range(len(numbers))]
+    if entities.keys() & errors.keys() or entities.keys() | errors.keys() != set(positions):
+        return None
+    replies, status = [], get_path(body, "Result.ResponseStatus")
+    for at, number in zip(positions, numbers, strict=True):
+        own, wrong = entities.get(at, []), errors.get(at, [])
+        given = get_path(own, "0.Number")
+        if len(own) > 1 or (given != number and given in numbers):
+            return None
+        result = {"IsSuccess": not wrong, "Errors": wrong, "SuccessEntitys": own}
+        shared = status | result if wrong else result | {"MsgCode": 0}
+        named = {key: get_path(own, f"0.{key}") for key in ("Id", "Number") if own}
+        replies.append({"Result": {"ResponseStatus": shared} | named})
+    return replies
+
+
+def _listed(body: Json, key: str) -> list[Json]:
+    found = get_path(unwrapped(body), f"Result.ResponseStatus.{key}")
+    return found if isinstance(found, list) else []
+
+
+def _by_position(body: Json, key: str) -> dict[str | None, list[Json]]:
+    found: dict[str | None, list[Json]] = {}
+    for entry in _listed(body, key):
+        found.setdefault(as_key(get_path(entry, "DIndex")), []).append(entry)
+    return found
 
 
 def _message(error: Json) -> str:

@@ -1,8 +1,8 @@
 """A Kingdee form as a target: Save, then Submit, Audit and Allocate."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 
 from syncline.base.errors import LimitExceededError, RejectedError, SynclineError, TemplateError
 from syncline.base.exactjson import Json, JsonObject, as_key
@@ -10,9 +10,9 @@ from syncline.connectors.base import Target
 from syncline.connectors.kingdee import organisations
 from syncline.connectors.kingdee.client import Client
 from syncline.connectors.kingdee.config import KingdeeTargetSpec
-from syncline.connectors.kingdee.form import STATUS, Form, id_literal, quoted, value_of, without
-from syncline.connectors.kingdee.replies import judged, saved
-from syncline.domain.sending import Document, Outcome, Verdict
+from syncline.connectors.kingdee.form import STATUS, Form, value_of, without
+from syncline.connectors.kingdee.replies import judged, saved, split_reply, succeeded_ids
+from syncline.domain.sending import BatchKey, BeforeSend, Document, Operation, Outcome, Verdict
 from syncline.templating import Renderer
 
 # The fields whose value Save reports as `Number`.
@@ -58,6 +58,7 @@ class KingdeeTarget(Target):
         states = (self._after_delete, _FORBIDDEN if is_base_data else _CANCELLED)
         self._inactive_states = list(dict.fromkeys(filter(None, states)))
         self.steps = self if spec.then else None
+        self.batch = spec.batch
         self.identity = self._form.identity
         self.scope = f"kingdee {client.transport.host} {client.account} {self._form.name.lower()}"
 
@@ -78,33 +79,55 @@ class KingdeeTarget(Target):
         return number
 
     def find(self, key: Json, document: Document) -> Outcome:
-        id_field = self._form.id_field
-        key = key["number"] if isinstance(key, dict) else key
         try:
-            rows = self._form.query([id_field, self._number], f"{self._number} = {quoted(key)}")
-            # The database may ignore letter case.
-            ids = {str(row[id_field]) for row in rows if str(row[self._number]).strip() == key}
-            found = self._candidates(sorted(ids), document) if ids else {}
+            (found,) = self._search([key], [document])
         except _NO_ANSWER as error:
             return Outcome(Verdict.FAULT, error=str(error))
+        return self._found(_number_in(key), found)
+
+    def find_batch(self, keys: list[Json], documents: list[Document]) -> list[Outcome | None]:
+        pairs = zip(keys, self._search(keys, documents), strict=True)
+        return [
+            None if len(rows) > 1 else self._found(_number_in(key), rows) for key, rows in pairs
+        ]
+
+    def _search(self, keys: list[Json], documents: list[Document]) -> list[dict[str, JsonObject]]:
+        """For each document, the headers of those in Kingdee that may be this one, by id."""
+        id_field, numbers = self._form.id_field, [_number_in(key) for key in keys]
+        ids: dict[str, list[str]] = {number: [] for number in numbers}
+        for row in self._form.with_numbers(self._number, numbers):
+            # The database may ignore letter case.
+            ids.get(str(row[self._number]).strip(), []).append(str(row[id_field]))
+        pairs = [(sorted(set(ids[n])), one) for n, one in zip(numbers, documents, strict=True)]
+        columns = [name for own, one in pairs if own for name in self._columns(own, one.request)]
+        all_ids = [one for own, _ in pairs for one in own]
+        headers = self._form.by_ids(all_ids, *dict.fromkeys(columns))
+        return [
+            self._candidates([headers[one] for one in own if one in headers], document)
+            for own, document in pairs
+        ]
+
+    def _found(self, number: str, found: dict[str, JsonObject]) -> Outcome:
+        id_field = self._form.id_field
         if len(found) > 1:
             advice = "Delete or renumber all but one"
             if len({row.get(organisations.USE_NUMBER) for row in found.values()}) > 1:
                 advice = "They are in different organisations. Add FUseOrgId to target.request"
             raise RejectedError(
-                f"{self._form.name} has several documents numbered {key}: {id_field} "
+                f"{self._form.name} has several documents numbered {number}: {id_field} "
                 f"{', '.join(found)}. {advice}, then retry."
             )
         receipt = next(iter(found), None)
         inactive = self._inactive(found[receipt]) if receipt else None
-        reply = {"rows": [row for row in rows if str(row[id_field]) == receipt]}
+        reply = {
+            "rows": [{id_field: row[id_field], self._number: number} for row in found.values()]
+        }
         return Outcome(
             Verdict.SUCCESS, reply, receipt, inactive=inactive.name if inactive else None
         )
 
-    def _candidates(self, ids: list[str], document: Document) -> dict[str, JsonObject]:
-        """Of the documents with the right number, return those that may be this one, by id."""
-        id_field, model = self._form.id_field, document.request
+    def _columns(self, ids: list[str], model: JsonObject) -> list[str]:
+        """The fields by which `_candidates` chooses between the documents with these ids."""
         wanted = organisations.using_organisation(model)
         columns = [state.field for state in self._inactive_states]
         if wanted or len(ids) > 1:
@@ -112,8 +135,12 @@ class KingdeeTarget(Target):
             columns += [organisations.USE + suffix, organisations.CREATE + suffix]
         if not wanted and (wanted := organisations.bill_organisation(model)):
             columns.append(wanted.column)
-        condition = " or ".join(f"{id_field} = {id_literal(one)}" for one in ids)
-        rows = self._form.query_optional([id_field], columns, condition)
+        return columns
+
+    def _candidates(self, rows: list[JsonObject], document: Document) -> dict[str, JsonObject]:
+        """Of the documents with the right number, return those that may be this one, by id."""
+        id_field, model = self._form.id_field, document.request
+        wanted = organisations.using_organisation(model) or organisations.bill_organisation(model)
         rows = [row for row in rows if not wanted or wanted.matches(row)]
         # A person may have cancelled a document and entered it again.
         rows = (
@@ -125,19 +152,32 @@ class KingdeeTarget(Target):
         return {str(row[id_field]): row for row in rows}
 
     def create(self, document: Document) -> Outcome:
-        return self._save(replace(document, receipt=None), {}, {})
+        return self._save("create", document)
 
     def update(self, document: Document) -> Outcome:
-        receipt = _receipt(document)
-        try:
-            header = self._header(receipt)
-        except _NO_ANSWER as error:
-            return Outcome(Verdict.REFUSED, error=str(error))
-        if refusal := self._refusal_for(receipt, header):
-            return refusal
-        own_id = {self._form.id_field: int(receipt) if _is_integer(receipt) else receipt}
-        # The new lines carry no ids, so old lines that were kept would be doubled.
-        return self._save(document, own_id, {"IsDeleteEntry": True})
+        (refusal,) = self._update_refusals([document])
+        return refusal or self._save("update", document)
+
+    def batch_key(self, operation: Operation, document: Document) -> BatchKey | None:
+        if operation != "delete":
+            return BatchKey(self._options(operation, document), self._number_of(document).lower())
+        # `on_delete.request` may name the document in its own way.
+        return None if self._spec.on_delete and self._spec.on_delete.request else BatchKey()
+
+    def write_batch(
+        self, operation: Operation, documents: list[Document], before_send: BeforeSend
+    ) -> list[Outcome] | Outcome:
+        if operation == "delete":
+            return self._delete_batch(documents, before_send)
+        refusals: list[Outcome | None] = [None] * len(documents)
+        if operation == "update":
+            refusals = self._update_refusals(documents)
+        sent = [one for one, refusal in zip(documents, refusals, strict=True) if not refusal]
+        result = self._save_batch(operation, sent, before_send) if sent else []
+        if not isinstance(result, list):
+            return result
+        outcomes = iter(result)
+        return [refusal or next(outcomes) for refusal in refusals]
 
     def delete(self, document: Document) -> Outcome:
         assert self._spec.on_delete
@@ -197,47 +237,125 @@ class KingdeeTarget(Target):
         return replace(outcome, receipt=receipt, halt=halt)
 
     def finish(self, document: Document) -> Iterator[tuple[str, Outcome]]:
+        return ((step, outcome) for _, step, outcome in self.finish_batch([document]))
+
+    def finish_batch(self, documents: list[Document]) -> Iterator[tuple[int, str, Outcome]]:
         if not self.steps:
             return
-        receipt = _receipt(document)
+        left = dict(enumerate(map(_receipt, documents)))
         try:
-            header = self._header(receipt)
+            headers = self._headers(list(left.values()))
         except _NO_ANSWER as error:
-            yield "status", Outcome(Verdict.FAULT, error=str(error))
+            yield from ((at, "status", Outcome(Verdict.FAULT, error=str(error))) for at in left)
             return
-        if refusal := self._refusal_for(receipt, header):
-            yield "status", refusal
-            return
+        for at, receipt in list(left.items()):
+            if refusal := self._refusal_for(receipt, headers.get(receipt)):
+                del left[at]
+                yield at, "status", refusal
         for step in self._spec.then:
             if step == "allocate":
-                yield from self._allocate(receipt)
+                yield from ((at, *taken) for at in left for taken in self._allocate(left[at]))
                 continue
-            is_done = partial(_has_taken, step)
-            if is_done(header):
+            due = {at: one for at, one in left.items() if not _has_taken(step, headers[one])}
+            for at, outcome in self._take_step(step, due):
+                if not outcome.ok:
+                    del left[at]
+                yield at, step, outcome
+
+    def _take_step(self, step: str, receipts: dict[int, str]) -> Iterator[tuple[int, Outcome]]:
+        """Take one step for these documents, by position, in one call."""
+        if not receipts:
+            return
+        outcome = self._form.operate(step, {"Ids": ",".join(receipts.values())})
+        is_alone = len(receipts) == 1
+        done = {*receipts.values()} if is_alone and outcome.ok else succeeded_ids(outcome.response)
+        # A person or a workflow may have been first, or only the reply was lost.
+        with suppress(SynclineError):
+            headers = self._headers([one for one in receipts.values() if one not in done])
+            done |= {one for one, header in headers.items() if _has_taken(step, header)}
+        own = outcome if is_alone else replace(outcome, response=None)
+        yield from ((at, _succeeded(own, one)) for at, one in receipts.items() if one in done)
+        for at, receipt in receipts.items():
+            if receipt in done:
                 continue
-            outcome = self._form.operate(step, {"Ids": receipt})
-            # A person or a workflow may have been first, or only the reply was lost.
-            if not outcome.ok and not self._shows(receipt, is_done):
-                yield step, outcome
-                return
-            yield step, _succeeded(outcome, receipt)
+            if is_alone or outcome.verdict is Verdict.LOST:
+                yield at, own
+            else:  # Alone, it gets an error that is certainly its own.
+                yield from self._take_step(step, {at: receipt})
 
     def invoke(self, api: str, params: Json) -> Json:
         return self._form.invoke(api, params)
 
-    def _save(self, document: Document, own_id: JsonObject, fixed: JsonObject) -> Outcome:
-        number = self._number_of(document)
-        model = own_id | {
+    def _update_refusals(self, documents: list[Document]) -> list[Outcome | None]:
+        receipts = [_receipt(document) for document in documents]
+        try:
+            headers = self._headers(receipts)
+        except _NO_ANSWER as error:
+            return [Outcome(Verdict.REFUSED, error=str(error))] * len(documents)
+        return [self._refusal_for(receipt, headers.get(receipt)) for receipt in receipts]
+
+    def _model(self, operation: Operation, document: Document) -> JsonObject:
+        number, own_id = self._number_of(document), JsonObject()
+        if operation == "update":
+            receipt = _receipt(document)
+            own_id = {self._form.id_field: int(receipt) if _is_integer(receipt) else receipt}
+        return own_id | {
             key: number if key.lower() == self._number.lower() else value
             for key, value in without(document.request, *own_id).items()
         }
+
+    def _options(self, operation: Operation, document: Document) -> JsonObject:
+        # The new lines carry no ids, so old lines that were kept would be doubled.
+        fixed = {"IsDeleteEntry": True} if operation == "update" else {}
         options = self._renderer.render(self._spec.options, record=document.record)
         defaults = without({"IsVerifyBaseDataField": True}, *options)
-        data = defaults | without(options, *fixed, "Model") | fixed | {"Model": model}
+        return defaults | without(options, *fixed, "Model") | fixed
+
+    def _save_batch(
+        self, operation: Operation, documents: list[Document], before_send: BeforeSend
+    ) -> list[Outcome] | Outcome:
+        # With BatchCount, DIndex would count within each of the server's own batches.
+        options = without(self._options(operation, documents[0]), "BatchCount")
+        models = [self._model(operation, document) for document in documents]
+        whole = self._form.operate("BatchSave", options | {"Model": models}, before_send)
+        if replies := split_reply(whole.response, list(map(self._number_of, documents))):
+            return [
+                replace(self._saved(operation, reply, document), status=whole.status)
+                for reply, document in zip(replies, documents, strict=True)
+            ]
+        if whole.ok or succeeded_ids(whole.response):
+            error = "The results of BatchSave cannot be matched to its documents by DIndex."
+            return replace(
+                whole, verdict=Verdict.FAULT, error=f"{whole.error or ''} {error}".strip()
+            )
+        return whole
+
+    def _delete_batch(
+        self, documents: list[Document], before_send: BeforeSend
+    ) -> list[Outcome] | Outcome:
+        """Unless all succeed, halving leads to `delete`, which sees what is already gone."""
+        assert self._spec.on_delete
+        if len(documents) == 1:
+            return [self.delete(replace(documents[0], before_send=before_send))]
+        receipts = [_receipt(document) for document in documents]
+        data = {"Ids": ",".join(receipts)}
+        whole = self._form.operate(self._spec.on_delete.api, data, before_send)
+        if not whole.ok:
+            return whole
+        if succeeded_ids(whole.response) >= set(receipts):
+            return [_succeeded(replace(whole, response=None), receipt) for receipt in receipts]
+        return replace(whole, verdict=Verdict.REFUSED, error="The reply leaves documents out.")
+
+    def _saved(self, operation: Operation, reply: Json, document: Document) -> Outcome:
+        is_new = operation == "create"
+        return self.parse_response(reply, replace(document, receipt=None) if is_new else document)
+
+    def _save(self, operation: Operation, document: Document) -> Outcome:
+        data = self._options(operation, document) | {"Model": self._model(operation, document)}
         outcome = self._form.operate("Save", data, document.before_send)
         if not outcome.ok:
             return outcome
-        return replace(self.parse_response(outcome.response, document), status=outcome.status)
+        return replace(self._saved(operation, outcome.response, document), status=outcome.status)
 
     def _allocate(self, receipt: str) -> Iterator[tuple[str, Outcome]]:
         wanted = [str(self._renderer.render(number)) for number in self._spec.allocate_to]
@@ -253,7 +371,11 @@ class KingdeeTarget(Target):
 
     def _header(self, receipt: str) -> JsonObject | None:
         """Read a document's status fields. None if it is gone."""
-        return self._form.by_id(receipt, STATUS, *(state.field for state in self._inactive_states))
+        return self._headers([receipt]).get(receipt)
+
+    def _headers(self, receipts: list[str]) -> dict[str, JsonObject]:
+        states = (state.field for state in self._inactive_states)
+        return self._form.by_ids(receipts, STATUS, *states)
 
     def _inactive(self, header: JsonObject | None) -> _Inactive | None:
         return next((s for s in self._inactive_states if (header or {}).get(s.field) == "B"), None)
@@ -277,6 +399,10 @@ class KingdeeTarget(Target):
             return test(self._header(receipt))
         except SynclineError:
             return False
+
+
+def _number_in(key: Json) -> str:
+    return str(key["number"] if isinstance(key, dict) else key)
 
 
 def _has_taken(step: str, header: JsonObject | None) -> bool:
