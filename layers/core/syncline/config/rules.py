@@ -53,7 +53,8 @@ def _own_source_problems(strategy: Strategy) -> Iterator[Problem]:
         yield ("source", "api"), "This key is required. Add the path, form or endpoint to read."
     if not strategy.schedule:
         yield ("schedule",), 'This key is required. Add a cron expression, such as "*/5 * * * *".'
-    if strategy.type == "SYNC" and source.start is None:
+    is_copy = strategy.target and strategy.target.is_copy
+    if strategy.type == "SYNC" and source.start is None and not is_copy:
         fix = "Add the first day to deliver, as in start: 2026-01-01."
         yield ("source", "start"), f"SYNC needs start, or it would post all history. {fix}"
 

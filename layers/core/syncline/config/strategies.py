@@ -159,6 +159,14 @@ class TargetSpec(Spec):
     retry: RetrySpec = Field(default_factory=RetrySpec, description="What follows a refusal.")
     concurrency: Count = Field(4, description="Sends in flight at once.")
 
+    @property
+    def is_copy(self) -> bool:
+        """Whether the target only holds a copy of the records, which any send may overwrite.
+
+        Then old records and mass updates do no harm, and need no person.
+        """
+        return False
+
     def problems(self, renderer: Renderer) -> Iterator[Problem]:
         """Yield what `check` reports beyond types, with key paths that start below `target`."""
         yield from _name_problems(self.api)

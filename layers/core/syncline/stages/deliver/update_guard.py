@@ -26,7 +26,8 @@ class UpdateGuard:
         # Updates that passed once stay passed, so an outage cannot pile them up into a mass update.
         updates = {s.id: s.due_ms for s in due if s.is_update and s.due_ms > state.approved_until}
         state.held = None
-        if updates and not options.force:
+        target = self.run.strategy.target
+        if updates and not (options.force or (target and target.is_copy)):
             state.held = self._reason_to_hold(len(updates))
             if state.held or self._more_may_follow():
                 return [slot for slot in due if slot.id not in updates]

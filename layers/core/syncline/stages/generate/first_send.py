@@ -69,7 +69,7 @@ class FirstSendPolicy:
         return self._open_source()
 
     def _check_age(self, source: JobInput) -> None:
-        if not self._start:
+        if not self._start or (self._strategy.target and self._strategy.target.is_copy):
             return
         path = getattr(self._feeder.source, "created", None)  # Only some connectors have this key.
         for record in source.records:
