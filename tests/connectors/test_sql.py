@@ -61,7 +61,12 @@ def test_a_secret_may_hold_any_part_of_the_login(world):
     names = ("host", "user", "password", "port")
     world.connect("bi", **SERVER | {name: f"{{{{ secret.{name} }}}}" for name in names})
     read_table(world)
-    secrets = {"host": "bi.example.com", "user": "reader", "password": "密码-secret", "port": "3307"}
+    secrets = {
+        "host": "bi.example.com",
+        "user": "reader",
+        "password": "密码-secret",
+        "port": "3307",
+    }
     assert world.runtime().project.connection("bi", secrets).server_port == 3307
 
 

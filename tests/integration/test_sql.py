@@ -107,7 +107,9 @@ def test_postgresql_types_of_its_own(world, bi):
     types = "tags text[], sums numeric(5,2)[], span interval, cash money, at timestamptz"
     bi.create("t", f"id int primary key, {types}, note json, code short_code")
     form = copy_to_table(world, ["id", *values])
-    for n, change in enumerate([{}, {"code": "abc"}, {"sums": ["1.505"]}, {"note": "\0", "tags": ["\0"]}]):
+    for n, change in enumerate(
+        [{}, {"code": "abc"}, {"sums": ["1.505"]}, {"note": "\0", "tags": ["\0"]}]
+    ):
         form.add(values | {"id": n} | change)
     world.run("copy")
     read_table(world, modified="at", start="2026-01-01")
@@ -146,11 +148,13 @@ def test_the_window_follows_the_columns_zone(world, bi, kind, timezone):
     world.connect("bi", timezone=timezone)
     bi.create("t", f"id int primary key, at {kind}")
     ages = (7200, 3599, 3599, 3599, 600)
-    bi.insert("t", *({"id": n, "at": local_time(world, age, bi.zone)} for n, age in enumerate(ages)))
+    bi.insert(
+        "t", *({"id": n, "at": local_time(world, age, bi.zone)} for n, age in enumerate(ages))
+    )
     read_table(world, modified="at", start=local_time(world, 3600), page_size=2)
     assert pull(world).keys() == set("1234")
     bi.insert("t", {"id": 5, "at": local_time(world, 0, bi.zone)})
-    assert world.stage("pull", "t").counts["read"] == 1
+    assert world.stage("pull", "t").figures["read"] == 1
     assert world.mirror("t")["5"]["at"] == "2026-03-02T10:00:01+08:00"
 
 
@@ -264,7 +268,15 @@ def test_a_connection_that_drops_during_a_write_loses_nothing(world, server, one
 
 def test_tls_is_verified_and_never_given_up(world, server, one_row):
     def make_certificate(name):
-        key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1", "-nodes", "-keyout", "-"]
+        key = [
+            "-newkey",
+            "ec",
+            "-pkeyopt",
+            "ec_paramgen_curve:prime256v1",
+            "-nodes",
+            "-keyout",
+            "-",
+        ]
         names = ["-subj", f"/CN={name}", "-addext", "subjectAltName=DNS:localhost"]
         made = subprocess.run(["openssl", "req", "-x509", *key, *names], capture_output=True)
         return made.stdout.decode()
@@ -296,7 +308,7 @@ def test_tls_is_verified_and_never_given_up(world, server, one_row):
 class TestContract(SourceContract, TargetContract):
     """The connector contract, without the tests that script an HTTP server."""
 
-    source, target = {"api": "t"}, {"api": "t", "key": "no"}  # noqa: RUF012
+    source, target = {"api": "t"}, {"api": "t", "key": "no"}
     test_a_read_is_repeated_after_a_short_fault = None
     test_a_lasting_fault_is_never_an_empty_list = None
     test_a_record_is_gone_only_on_a_clear_answer = None
@@ -309,10 +321,14 @@ class TestContract(SourceContract, TargetContract):
 
     @pytest.fixture(autouse=True)
     def _start_fake(self, db):
-        db.create("t", 'id int, "no" varchar(9) unique, big bigint, amount decimal(19,2), name text')
+        db.create(
+            "t", 'id int, "no" varchar(9) unique, big bigint, amount decimal(19,2), name text'
+        )
         self.db, self.added = db, 0
         port = db.connection.get("port")
-        self.fake = SimpleNamespace(connection=db.connection, clock=ManualClock(), calls=[], port=port)
+        self.fake = SimpleNamespace(
+            connection=db.connection, clock=ManualClock(), calls=[], port=port
+        )
         with ExitStack() as self._opened:
             yield
 

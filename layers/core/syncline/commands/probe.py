@@ -1,9 +1,9 @@
-"""`probe`: tests a source's login, ids, total and window, by reading only."""
+"""`probe`: tests a source's login, ids, total and window, and a target's table. It only reads."""
 
 from collections.abc import Iterator
 from typing import cast
 
-from syncline.base.errors import DeadlineExceededError, SynclineError
+from syncline.base.errors import ConfigError, DeadlineExceededError, SynclineError, TransientError
 from syncline.base.exactjson import Json, JsonObject
 from syncline.base.keys import row_id
 from syncline.commands.call import Call
@@ -12,7 +12,9 @@ from syncline.commands.probe_window import UNKNOWN, is_edited, window_facts
 from syncline.commands.result import Result
 from syncline.commands.rows import ProbeRow
 from syncline.config.strategies import SOURCE_HOOKS
+from syncline.connectors.base import Source, SupportsDiagnosis, Target
 from syncline.stages.pull.pages import PageFetcher
+from syncline.stages.run import Run
 
 _MOST_WINDOWS = 30
 _CLOCK_TOLERANCE = 30
@@ -20,6 +22,28 @@ _CLOCK_TOLERANCE = 30
 
 def probe(call: Call) -> Result[ProbeRow]:
     run = call.run_of(call.run.feeder)
+    faults = _diagnose(run.source)
+    result = Result([], "\n".join(faults), 1) if faults else _probe_source(run)
+    if call.strategy.target is None:
+        return result
+    try:
+        faults = _diagnose(call.run.target)
+    except ConfigError as error:  # A source is often probed before the target has its secrets.
+        return _with_lines(result, [f"The target was not checked. {error}"], result.exit_status)
+    except TransientError as error:
+        faults = [str(error)]
+    return _with_lines(result, faults, 1) if faults else result
+
+
+def _diagnose(side: Source | Target) -> list[str]:
+    return list(side.diagnose()) if isinstance(side, SupportsDiagnosis) else []
+
+
+def _with_lines(result: Result[ProbeRow], lines: list[str], exit_status: int) -> Result[ProbeRow]:
+    return Result(result.rows, "\n".join(filter(None, [*lines, result.message])), exit_status)
+
+
+def _probe_source(run: Run) -> Result[ProbeRow]:
     client = ProbeClient(run.strategy, PageFetcher.of(run, dry=True))
     params, rows = _sample(client, int(run.clock.now()))
     # The probe sees rows before the hooks do, and a hook may be what gives them their ids.

@@ -88,6 +88,22 @@ class SupportsDetail(Protocol):
 
 
 @runtime_checkable
+class SupportsBatchExists(Protocol):
+    """A source with `exists` that can be asked about many records in one call."""
+
+    def existing(self, records: list[Json]) -> list[bool]:
+        """Return what `exists` would for each record's data. After `RejectedError`, it is asked."""
+
+
+@runtime_checkable
+class SupportsDiagnosis(Protocol):
+    """A source or target that can compare its settings with the system, for `probe`."""
+
+    def diagnose(self) -> Iterator[str]:
+        """Yield each fault, with its fix. Changes nothing."""
+
+
+@runtime_checkable
 class SupportsFind(Protocol):
     """A target that can be asked whether it has a document."""
 

@@ -12,7 +12,7 @@ from syncline.base.exactjson import JsonObject
 from syncline.config.connections import ConnectionSpec
 from syncline.config.problems import Problem, suggest
 from syncline.config.strategies import BatchSpec, SourceSpec, TargetSpec
-from syncline.config.types import Count, Flag, Secret, Seconds, Several, Text, Timeout, Zone
+from syncline.config.types import Count, Flag, Seconds, Secret, Several, Text, Timeout, Zone
 from syncline.templating import Renderer
 
 _DIALECTS = {"postgres": "postgresql", "mariadb": "mysql"}

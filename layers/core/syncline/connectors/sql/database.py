@@ -128,7 +128,9 @@ class Database:
                 "server with no TLS on a network that you trust, set `tls: false`."
             )
         where = self.identity["host"] or self.spec.database
-        raise TransientError(f"Cannot log in to the database {self.name} ({where}): {message}. {fix}")
+        raise TransientError(
+            f"Cannot log in to the database {self.name} ({where}): {message}. {fix}"
+        )
 
     @cached_property
     def _engine(self) -> Engine:

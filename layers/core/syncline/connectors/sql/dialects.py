@@ -203,7 +203,7 @@ class MySql(Dialect):
 class Sqlite(Dialect):
     url = "sqlite://"
     other_kind = Kind.ANY
-    float_formats = dict.fromkeys(("decimal", "numeric", "real", "float", "double"), "d")
+    float_formats: ClassVar = {name: "d" for name in _KINDS if _KINDS[name] is Kind.DECIMAL}
     columns_query = """
         SELECT name, type, "notnull" AND dflt_value IS NULL AND NOT pk
         FROM pragma_table_info(:table, :schema)"""

@@ -102,7 +102,9 @@ class SqlSource(Source):
         table, spec = self._table, self._spec
         times = {"modified": spec.modified, "created": spec.created}
         named = {"id": self._key_names, "fields": spec.fields}
-        for setting, names in (named | {key: [name] for key, name in times.items() if name}).items():
+        for setting, names in (
+            named | {key: [name] for key, name in times.items() if name}
+        ).items():
             for name in names:
                 if name not in table.columns:
                     yield table.missing(name, f"source.{setting}")
@@ -123,7 +125,9 @@ class SqlSource(Source):
         names = [*(spec.fields or columns), *self._key_names, spec.modified, spec.created]
         chosen = [columns[name] for name in dict.fromkeys([*names, spec.number]) if name in columns]
         return [
-            replace(c, kind=Kind.INTEGER) if c.type == "tinyint(1)" and c.name in self._key_names else c
+            replace(c, kind=Kind.INTEGER)
+            if c.type == "tinyint(1)" and c.name in self._key_names
+            else c
             for c in chosen
         ]
 

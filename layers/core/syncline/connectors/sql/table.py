@@ -110,7 +110,7 @@ class Table:
         parts = zip(key, values, strict=True)
         return dumps({c.name: key_part(c.decode(v, self.zones)) for c, v in parts}).decode()
 
-    def _ask(self, query: str) -> Sequence[sa.Row[Any]]:
+    def _ask(self, query: str) -> Sequence[Sequence[Any]]:
         return self._database.read(lambda sql: sql.execute(sa.text(query), self._names).all())
 
 

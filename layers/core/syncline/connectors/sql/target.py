@@ -35,6 +35,8 @@ class SqlTarget(Target):
         self._name = renderer.render(spec.api)
         self.identity = database.identity | {"form": self._name}
         self.batch = spec.batch
+        # Keys such as "1" and "01" differ for deliver, but not for a column of numbers.
+        self._spellings: dict[str, Json] = {}
 
     def diagnose(self) -> Iterator[str]:
         try:
@@ -103,9 +105,10 @@ class SqlTarget(Target):
         outcomes = []
         for document in documents:
             try:
-                row = self._row_for(operation, document)
-                if rows.setdefault(row.receipt, row) is not row:
+                row, key = self._row_for(operation, document), self.key(document)
+                if operation != "delete" and self._spellings.setdefault(row.receipt, key) != key:
                     raise UnfitValueError(f"Another record has the same key, {row.receipt}.")
+                rows[row.receipt] = row
                 outcomes.append(Outcome(Verdict.SUCCESS, {"receipt": row.receipt}, row.receipt))
             except UnfitValueError as error:
                 outcomes.append(_refusal(error))

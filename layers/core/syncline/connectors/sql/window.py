@@ -36,7 +36,7 @@ class Window:
             ends = (start, _LAST_SECOND if self.is_open else self.end + 1)
             # Typed, since PostgreSQL would give them the column's type, which may be too small.
             ranges = ([sa.literal(at * unit, sa.BigInteger()) for at in ends] for unit in _UNITS)
-            return sa.or_(*(sql.between(*pair) for pair in ranges))
+            return sa.or_(*(sql.between(low, high) for low, high in ranges))
 
         def between(low: Any, zone: tzinfo) -> sa.ColumnElement[bool]:
             return (sql >= bound(low)) & (sql < bound(self._highest(column, self.end, zone)))

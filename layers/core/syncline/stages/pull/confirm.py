@@ -15,7 +15,7 @@ from itertools import islice
 from syncline.base.errors import RejectedError, TemplateError
 from syncline.base.exactjson import JsonObject, digest
 from syncline.base.keys import IdPath, row_id
-from syncline.connectors.base import Source, SupportsExists
+from syncline.connectors.base import Source, SupportsBatchExists, SupportsExists
 from syncline.domain.evidence import (
     DAY,
     ListedRow,
@@ -38,6 +38,7 @@ from syncline.stages.run import Run, RunContext
 from syncline.store.mirror import Mirror
 
 _CHECKS_AT_ONCE = 8
+_CHECKS_IN_A_CALL = 500
 _ZONE_MARGIN = 2 * DAY  # covers a window that the source reads in another time zone
 _FUTURE = 366 * DAY
 _SHORT_LIST = 2000  # rows; a list up to this length is cheap enough to read once more
@@ -157,12 +158,19 @@ class Confirmer:
                 self.failures[name] = f"Record {name} is kept, because its check failed: {error}"
                 return False
 
+        def are_gone(records: list[Record]) -> Iterable[bool]:
+            if isinstance(checker, SupportsBatchExists):
+                with suppress(RejectedError):
+                    return [not there for there in checker.existing([r.data for r in records])]
+            return pool.map(is_gone, records)
+
+        size = _CHECKS_IN_A_CALL if isinstance(checker, SupportsBatchExists) else _CHECKS_AT_ONCE
         with self.executor(_CHECKS_AT_ONCE) as pool:
             while findings.missing and not self._is_held():
                 self.context.deadline.check()
-                ids = list(islice(findings.missing, _CHECKS_AT_ONCE))
+                ids = list(islice(findings.missing, size))
                 records = list(self.mirror.get_many(ids))
-                for record, gone in zip(records, pool.map(is_gone, records), strict=True):
+                for record, gone in zip(records, are_gone(records), strict=True):
                     if gone:
                         findings.to_delete[record.head.id] = findings.missing[record.head.id]
                 for name in ids:
