@@ -190,7 +190,7 @@ def assert_waits(world, words):
     assert summary.exit_status == 1
     assert words in summary.message
     assert world.jobs("copy")["1"].attempts == 0
-    assert states(world) == {"1": State.QUEUED}
+    assert states(world) == {"1": State.RETRY}
     return summary.message
 
 

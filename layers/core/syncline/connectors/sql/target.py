@@ -223,7 +223,8 @@ class SqlTarget(Target):
         table = self._table
         stored = table.stored_keys(connection, self._key, [row.key for row in rows])
         old = [row.values for row in rows if row.receipt in stored] if others else []
-        if old and len(self._unique_keys) == 1:
+        # PyMySQL does not unescape a percent sign in the last clause of a statement for many rows.
+        if old and len(self._unique_keys) == 1 and "%" not in "".join(table.columns):
             upsert = insert(table.sql)
             changes = {name: upsert.inserted[name] for name in others}
             connection.execute(upsert.on_duplicate_key_update(changes), old)
