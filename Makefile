@@ -1,4 +1,5 @@
-# Each target does its own set-up, and needs only Python 3.11 or later.
+# Each target does its own set-up, and needs Python 3.11 or later. test-integration and bench
+# also install servers, so they need Debian or Ubuntu.
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
@@ -7,7 +8,10 @@ INSTALLED := $(VENV)/.installed
 SAM_VENV ?= .venv-sam
 BENCH_VENV ?= .venv-bench
 
-.PHONY: demo sandbox test soak bench lint format rehearse
+# What tests/integration needs from Debian. Missing ones are installed.
+DEBIAN_PACKAGES := mariadb-server openssl postgresql
+
+.PHONY: debian-packages demo sandbox test test-integration soak bench lint format rehearse
 
 demo: $(INSTALLED)
 	@$(BIN)/syncline demo
@@ -18,10 +22,19 @@ sandbox: $(INSTALLED)
 test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses auto --dist worksteal
 
+test-integration: $(INSTALLED) debian-packages
+	$(BIN)/pytest tests/integration $(ARGS)
+
+debian-packages:
+	@missing=$$(for name in $(DEBIAN_PACKAGES); do \
+	  dpkg-query -W -f '$${Status}' $$name 2>/dev/null | grep -q 'ok installed' || echo $$name; done); \
+	[ -z "$$missing" ] || { sudo=$$([ $$(id -u) = 0 ] || echo sudo); $$sudo apt-get update -qq && \
+	  $$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $$missing; }
+
 soak: $(INSTALLED)
 	$(BIN)/python -m tests.proofs.soak $(ARGS)
 
-bench: $(INSTALLED) $(BENCH_VENV)/.installed
+bench: $(INSTALLED) $(BENCH_VENV)/.installed debian-packages
 	BENCH_VENV=$(BENCH_VENV) $(BIN)/python -m benchmarks $(ARGS)
 
 lint: $(INSTALLED)

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from sqlalchemy import Connection, Engine, NullPool, create_engine, event
 from sqlalchemy.exc import DBAPIError
 
-from syncline.base.errors import RejectedError, SynclineError, TransientError
+from syncline.base.errors import AccessError, RejectedError, SynclineError, TransientError
 from syncline.base.exactjson import JsonObject, digest
 from syncline.base.redaction import redact
 from syncline.connectors.base import ConnectorContext
@@ -128,9 +128,7 @@ class Database:
                 "server with no TLS on a network that you trust, set `tls: false`."
             )
         where = self.identity["host"] or self.spec.database
-        raise TransientError(
-            f"Cannot log in to the database {self.name} ({where}): {message}. {fix}"
-        )
+        raise AccessError(f"Cannot log in to the database {self.name} ({where}): {message}. {fix}")
 
     @cached_property
     def _engine(self) -> Engine:
