@@ -23,6 +23,17 @@ paths:
           in: query
           description: Only the records with this business key. There may be several.
           schema: {type: string, minLength: 1}
+        - name: where
+          in: query
+          style: form
+          explode: true
+          description: >-
+            Only the records with these values, each given as `where.PATH=VALUE`. The paths must be
+            exactly those of one of the mirror's indexes. It does not go with `number`.
+          schema:
+            type: object
+            propertyNames: {pattern: "^where\\."}
+            additionalProperties: {type: string, minLength: 1}
         - name: id
           in: query
           description: >-
@@ -175,6 +186,7 @@ components:
                   - bad_cursor
                   - bad_limit
                   - bad_parameter
+                  - not_indexed
                   - no_own_mirror
                   - unknown_record
                   - unknown_route

@@ -11,6 +11,7 @@ from syncline.commands.snapshot import StrategySnapshot
 from syncline.jobs.model import State
 from syncline.stages.binding import unfinished_command
 from syncline.stages.duplicates import duplicate_advice
+from syncline.stages.exit_status import overlap_message
 from syncline.stages.run import Runtime
 
 # The most urgent first.
@@ -101,6 +102,8 @@ def _stops(snapshot: StrategySnapshot) -> Iterator[tuple[str, str, str]]:
 
 
 def _duplicates(snapshot: StrategySnapshot) -> Iterator[tuple[str, str, str]]:
+    if message := overlap_message(snapshot.name, snapshot.open_jobs):
+        yield "failed", message, f"trace {min(s.id for s in snapshot.open_jobs if s.has_overlap)}"
     ids = sorted(slot.id for slot in snapshot.open_jobs if slot.has_duplicate)[:_DUPLICATES_NAMED]
     for stored in snapshot.runtime.store.jobs(snapshot.name).get_many(ids).values():
         yield "failed", str(stored.job.duplicate), f"retry {snapshot.name} {stored.job.id}"

@@ -20,6 +20,7 @@ from syncline.config.strategies import Strategy
 from syncline.config.strategy_file import read_strategy
 from syncline.config.templates import Names, missing_secrets, names_used, readable_usages
 from syncline.config.yamlfile import YamlFile, read_yaml
+from syncline.domain.indexes import ODD_NUMBERS, Index
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,16 @@ class Project:
     def secret_names(self) -> set[str]:
         files = (self._connections.file, *self._files.values())
         return names_used([self.alerts.entries, *(file.data for file in files)], "secret")
+
+    def indexes_of(self, mirror: str) -> set[Index]:
+        """The indexes that this mirror's strategy names, and those that any template needs."""
+        wanted = {tuple(sorted(set(paths))) for paths in self.strategy(mirror).indexes}
+        targets = [file.data.get("target") for file in self._files.values()]
+        for call in (call for _, usage in readable_usages(targets) for call in usage.calls):
+            other = self.strategies.get(call.first or "") if call.function != "code" else None
+            if other and other.mirror == mirror and (call.where or "number" in call.keywords):
+                wanted.add(call.where or ODD_NUMBERS)
+        return wanted
 
     def code_table(self, name: str) -> Mapping[str, str]:
         if name not in self._tables:

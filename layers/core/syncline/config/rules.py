@@ -38,6 +38,8 @@ def _mirror_problems(strategy: Strategy) -> Iterator[Problem]:
     unread = f"A strategy fed by a mirror reads nothing itself. Set this in {strategy.mirror}."
     for key in sorted(strategy.source.model_fields_set - _BESIDE_MIRROR):
         yield ("source", key), unread
+    if strategy.indexes:
+        yield ("indexes",), unread
     if strategy.reconcile.model_fields_set:
         yield ("reconcile",), unread
     for point in SOURCE_HOOKS:

@@ -211,6 +211,9 @@ class Strategy(Spec):
     reconcile: ReconcileSpec = Field(
         default_factory=ReconcileSpec, description="The full read that finds deletes."
     )
+    indexes: list[Annotated[Several[Text], Field(min_length=1)]] = Field(
+        [], description="Paths, or lists of paths, by which the read API can filter the mirror."
+    )
     hooks: dict[str, Several[Text]] = Field({}, description="Class names, by hook point.")
 
     @property

@@ -94,6 +94,8 @@ def generate_is_due(
         return False
     if state.open or state.unfinished or state.unannounced:
         return True
+    if state.gathered and state.aside_changes != feeder.read.aside_changes:
+        return True
     if state.recheck_requests != progress.control.recheck_requests:
         return True
     if state.source and not state.settings.startswith(settings_version(config_digest, feeder.read)):

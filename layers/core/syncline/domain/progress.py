@@ -64,6 +64,9 @@ class ReadState(Leased):
     read_times: list[int] = field(default_factory=list)  # when each of those reads began
     # By stage, the entries that incomplete reads wrote: the one before, and the last if known.
     partial: dict[str, list[int]] = field(default_factory=dict)
+    aside_changes: int = 0  # rises when rows are set aside, or no longer are
+    # By each index's paths as JSON: the cursor from which its build continues, or None when done.
+    indexes: dict[str, str | None] = field(default_factory=dict)
 
 
 @dataclass
@@ -74,6 +77,8 @@ class GenerateState(Leased):
     gathered: int = 0  # the last journal entry whose rows were put into their groups
     native_groups: bool = False  # no group was stored in format 1
     checked_start: int | None = None  # the `start` whose cut documents are known
+    aside_changes: int = 0  # how many of `ReadState.aside_changes` have been followed
+    incomplete: list[str] = field(default_factory=list)  # the groups with a row that is set aside
     extra_pull_at: int | None = None  # when generate itself last pulled
     # By topic that jobs wait on: the last feed entry followed, or the earliest time awaited.
     positions: dict[str, int] = field(default_factory=dict)

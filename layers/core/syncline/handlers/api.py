@@ -20,6 +20,7 @@ from syncline.store.shards import InvalidCursorError
 
 DEFAULT_LIMIT = 100
 MAX_LIMIT = 1000
+_WHERE = "where."
 _HEADERS = {"content-type": "application/json; charset=utf-8", "cache-control": "no-store"}
 _MAX_ESCAPED_BYTES = 5 * MB
 
@@ -48,14 +49,25 @@ def handler(event: Json, context: Any) -> JsonObject:
 def list_records() -> Response[Any]:
     mirror = _mirror()
     by_id = "id" in app.current_event.query_string_parameters
-    query = _query(("id",) if by_id else ("number", "cursor", "limit"))
-    for key in ("id", "number"):
+    fields = sorted(k for k in app.current_event.query_string_parameters if k.startswith(_WHERE))
+    query = _query(("id",) if by_id else (*(fields or ["number"]), "cursor", "limit"))
+    for key in ("id", "number", *fields):
         if query.get(key) == "":
             message = f"{key} is empty. Give a value, or leave it out to list every record."
             raise RequestError(HTTPStatus.BAD_REQUEST, "bad_parameter", message)
     if by_id:
         return _reply(api_pages.records_by_id(mirror, query["id"]))
     cursor, limit = query.get("cursor"), _limit(query)
+    if fields:
+        index = tuple(name.removeprefix(_WHERE) for name in fields)
+        if not mirror.has_index(index):
+            message = (
+                f"No index has exactly the fields {', '.join(index)}. Add them to the strategy's "
+                "`indexes`. The index can be used once a pull has built it."
+            )
+            raise RequestError(HTTPStatus.BAD_REQUEST, "not_indexed", message)
+        values = [query[name] for name in fields]
+        return _reply(api_pages.records_by_fields(mirror, index, values, cursor, limit))
     if "number" in query:
         return _reply(api_pages.records_by_number(mirror, query["number"], cursor, limit))
     return _reply(api_pages.all_records(mirror, cursor, limit))

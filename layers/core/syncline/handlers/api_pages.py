@@ -5,11 +5,13 @@ from itertools import islice
 
 from syncline.base import exactjson
 from syncline.base.exactjson import JsonObject
+from syncline.base.keys import match_key
 from syncline.base.limits import MB
+from syncline.domain.indexes import Index
 from syncline.domain.records import Record
 from syncline.store.journal import START
 from syncline.store.mirror import Mirror
-from syncline.store.shards import cursor_after
+from syncline.store.shards import cursor_after, name_at
 
 # A larger record gets a page to itself.
 PAGE_BYTES = 1 * MB
@@ -35,6 +37,15 @@ def records_by_number(mirror: Mirror, number: str, cursor: str | None, limit: in
     by_cursor = {cursor_after(record.head.id): record for record in mirror.numbered(number)}
     rest = [by_cursor[at] for at in sorted(by_cursor) if at > (cursor or "")]
     return _records_page(mirror, rest, limit)
+
+
+def records_by_fields(
+    mirror: Mirror, index: Index, values: Sequence[str], cursor: str | None, limit: int
+) -> bytes:
+    after = name_at(cursor) if cursor else ""
+    return _records_page(
+        mirror, mirror.matching(index, tuple(map(match_key, values)), after), limit
+    )
 
 
 def records_by_id(mirror: Mirror, record_id: str) -> bytes:

@@ -1,16 +1,20 @@
 """One strategy's records, with their numbers, notes and change feed."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from syncline.base import exactjson
-from syncline.base.exactjson import JsonObject
+from syncline.base.exactjson import Json, JsonObject
+from syncline.domain.indexes import ODD_NUMBERS, Index, index_values
 from syncline.domain.records import Record, RecordMeta
 from syncline.store.codec import Codec
 from syncline.store.journal import START, Journal
 from syncline.store.models import RecordItem
 from syncline.store.shards import Shards, can_be_id, shard_of
 from syncline.store.table import Attributes, Key, Table
+
+_MATCHES_AT_A_TIME = 100
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,29 @@ class Mirror:
         records = self.get_many([pointer.sk.removeprefix(prefix) for pointer in pointers])
         return sorted((r for r in records if r.head.number == number), key=lambda r: r.head.id)
 
+    def matching(self, index: Index, values: tuple[str, ...], after: str = "") -> Iterator[Record]:
+        """The live records that a built index lists under these values, in the order of ids."""
+        partition, prefix = self._pointer([index, values], "")
+        where = RecordItem.sk.between(prefix + after, f"{prefix[:-1]}$")
+        pointers = self._table.query(partition, where)
+        ids = (name for one in pointers if (name := one.sk.removeprefix(prefix)) != after)
+        while some := list(islice(ids, _MATCHES_AT_A_TIME)):
+            found = (r for r in self.get_many(some) if index_values(index, r) == values)
+            yield from sorted(found, key=lambda record: record.head.id)
+
+    def add_to_indexes(self, indexes: Collection[Index], records: Iterable[Record]) -> None:
+        self._table.put_many({key: {} for key in self._index_pointers(indexes, records)})
+
+    def publish_indexes(self, indexes: Iterable[Index]) -> None:
+        """Mark indexes as built, for the read API, which may read no other table."""
+        self._table.put_many({self._pointer([index], ""): {} for index in indexes})
+
+    def withdraw_indexes(self, indexes: Iterable[Index]) -> None:
+        self._table.delete_many(self._pointer([index], "") for index in indexes)
+
+    def has_index(self, index: Index) -> bool:
+        return self._table.get(*self._pointer([index], "")) is not None
+
     def walk(self, cursor: str | None = None, limit: int | None = None) -> Iterator[Record]:
         """Records and tombstones. `shards.cursor_after(id)` continues after one of them."""
         return map(self._record, self._records.walk(cursor, limit=limit))
@@ -62,9 +89,19 @@ class Mirror:
         heads = self.heads(name for name, _ in named)
         return [Change(name, name not in heads or heads[name].deleted, at) for name, at in named]
 
-    def write(self, records: Sequence[Record], before: Mapping[str, RecordMeta]) -> None:
-        """Store records and update their number pointers. The caller must hold the read lease."""
-        added, stale = [], []
+    def write(
+        self,
+        records: Sequence[Record],
+        before: Mapping[str, RecordMeta],
+        indexes: Collection[Index] = (),
+    ) -> None:
+        """Store records and update their pointers. The caller must hold the read lease."""
+        heads = [before[record.head.id] for record in records if record.head.id in before]
+        earlier: Iterable[Record] = (Record(head, None) for head in heads)
+        if set(indexes) - {ODD_NUMBERS}:
+            earlier = self.get_many(head.id for head in heads if not head.deleted)
+        had, has = (self._index_pointers(indexes, some) for some in (earlier, records))
+        added, stale = sorted(has - had), sorted(had - has)
         for head in (record.head for record in records):
             old = before[head.id].number if head.id in before else None
             if head.number != old:
@@ -107,8 +144,17 @@ class Mirror:
             self.journal.append(ids)
         return len(ids)
 
-    def _pointer(self, number: str, record_id: str) -> Key:
-        name = exactjson.digest(number)
+    def _index_pointers(self, indexes: Collection[Index], records: Iterable[Record]) -> set[Key]:
+        return {
+            self._pointer([index, values], record.head.id)
+            for record in records
+            for index in indexes
+            if (values := index_values(index, record))
+        }
+
+    def _pointer(self, key: Json, record_id: str) -> Key:
+        """`key` is a number, or an index with its values."""
+        name = exactjson.digest(key)
         return self._numbers.partitions[shard_of(name)], f"{name}#{record_id}"
 
     def _attributes(self, record: Record) -> Attributes:

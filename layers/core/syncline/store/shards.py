@@ -32,7 +32,8 @@ def cursor_after(name: str) -> str:
     return base64.urlsafe_b64encode(f"{shard_of(name)}{name}".encode()).decode().rstrip("=")
 
 
-def _position(cursor: str) -> tuple[int, str]:
+def name_at(cursor: str) -> str:
+    """The sort key after which this cursor continues."""
     try:
         name = base64.urlsafe_b64decode(cursor + "==").decode()[1:]
     except ValueError:
@@ -41,7 +42,7 @@ def _position(cursor: str) -> tuple[int, str]:
         raise InvalidCursorError(
             "This list did not return that cursor. Start again without a cursor."
         )
-    return shard_of(name), name
+    return name
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,8 @@ class Shards(Generic[M]):
     def walk(
         self, cursor: str | None = None, only: Sequence[str] | None = None, limit: int | None = None
     ) -> Iterator[M]:
-        first, after = _position(cursor) if cursor else (0, None)
+        after = name_at(cursor) if cursor else None
+        first = shard_of(after) if after else 0
         for partition in self.partitions[first:]:
             where = Item.sk > after if after else None
             for item in self.table.query(partition, where, only=only, limit=limit):

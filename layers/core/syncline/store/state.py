@@ -123,8 +123,9 @@ class States:
 
     def set_aside(self, strategy: str, rows: dict[str, JsonObject]) -> None:
         keyed = {(f"aside#{strategy}", name): row for name, row in rows.items()}
-        known = self._table.get_many(keyed, only=[])
-        self._table.put_many({k: self._codec.body(v) for k, v in keyed.items() if k not in known})
+        known = {key: self._codec.value(item) for key, item in self._table.get_many(keyed).items()}
+        new = (k for k in keyed if k not in known or known[k].get("fields") != keyed[k]["fields"])
+        self._table.put_many({key: self._codec.body(keyed[key]) for key in new})
 
     def aside(self, strategy: str, limit: int | None = None) -> Iterator[tuple[str, JsonObject]]:
         items = self._table.query(f"aside#{strategy}", limit=limit)

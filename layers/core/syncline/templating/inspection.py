@@ -23,6 +23,7 @@ class Call:
     first: str | None  # the first argument, where it is written out as text
     positional: int
     keywords: frozenset[str]
+    where: tuple[str, ...] = ()  # the sorted keys of `where=`, if they are all written out
 
 
 @dataclass(frozen=True)
@@ -164,4 +165,16 @@ def _call(node: nodes.Call) -> Call | None:
     if not isinstance(node.node, nodes.Name) or node.dyn_args or node.dyn_kwargs:
         return None
     first = str(node.args[0].value) if node.args and isinstance(node.args[0], nodes.Const) else None
-    return Call(node.node.name, first, len(node.args), frozenset(k.key for k in node.kwargs))
+    keywords = {keyword.key: keyword.value for keyword in node.kwargs}
+    return Call(
+        node.node.name, first, len(node.args), frozenset(keywords), _keys(keywords.get("where"))
+    )
+
+
+def _keys(node: nodes.Node | None) -> tuple[str, ...]:
+    match node:
+        case nodes.Dict(items=pairs) if all(isinstance(pair.key, nodes.Const) for pair in pairs):
+            return tuple(sorted({str(pair.key.as_const()) for pair in pairs}))
+        case nodes.Call(node=nodes.Name(name="dict"), args=[], dyn_kwargs=None, kwargs=keywords):
+            return tuple(sorted(keyword.key for keyword in keywords))
+    return ()

@@ -1,15 +1,24 @@
-"""Helpers for a project's own tests: `run_hook` for hooks, and contract tests for connectors."""
+"""Helpers for a project's own tests of hooks, of mappings and of connectors."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from syncline.hooks import Job
 from syncline.testing.hooks import RecordingAdapter, Replies, run_hook
+from syncline.testing.mapping import build_requests
 
 if TYPE_CHECKING:
     from syncline.testing.contract import SourceContract, TargetContract
 
-__all__ = ["Job", "RecordingAdapter", "Replies", "SourceContract", "TargetContract", "run_hook"]
+__all__ = [
+    "Job",
+    "RecordingAdapter",
+    "Replies",
+    "SourceContract",
+    "TargetContract",
+    "build_requests",
+    "run_hook",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Protocol, TypeAlias
 
-from syncline.base import exactjson, limits
+from syncline.base import exactjson
 from syncline.base.errors import (
     ConfigError,
     DependencyMissingError,
@@ -15,13 +15,12 @@ from syncline.base.errors import (
     TemplateError,
     UsageError,
 )
-from syncline.base.exactjson import Json, JsonObject
+from syncline.base.exactjson import Json
 from syncline.base.redaction import redact
 from syncline.config.strategies import TargetSpec
 from syncline.config.templates import variables_in
 from syncline.connectors.base import Target
 from syncline.domain import waits
-from syncline.hooks.runner import call
 from syncline.jobs import state_machine
 from syncline.jobs.history import History
 from syncline.jobs.model import Intent, Job, Plan
@@ -30,6 +29,12 @@ from syncline.stages.generate.first_send import FirstSendPolicy
 from syncline.stages.generate.group_guard import GroupGuard, GroupNotReadyError
 from syncline.stages.generate.inputs import JobInput, JobInputs
 from syncline.stages.generate.lookups import Dependencies, Lookups
+from syncline.stages.generate.mapping import (
+    check_requires,
+    finish_request,
+    gives_value,
+    variables_of,
+)
 from syncline.stages.generate.parts import Family, PartIndex
 from syncline.stages.generate.timed_conditions import next_true
 from syncline.stages.generate.write_backs import WriteBacks
@@ -177,18 +182,25 @@ class Builder:
         if self.target.is_own_record((source.whole or source).id):
             return Plan(Intent.NOTHING, "This strategy itself created the record.")
         record = self.target.without_own_rows(source.data)
-        renderer = self._renderer.bind(record=record, part=_part_variable(source))
+        renderer = self._renderer.bind(**variables_of(source) | {"record": record})
         if self.spec.when and not self._passes(self.spec.when, renderer, Renderer.holds):
             if self.write_backs.ended_when(job, source):
                 return Plan(Intent.FULFILLED)
             return Plan(Intent.NOTHING, "Its record does not pass `when`.")
         if why_not := self.first_send.check(job, source.whole or source, self.lookups.asked):
             return Plan(Intent.NOTHING, why_not)
+        if source.incomplete and not afresh:
+            return Plan(Intent.BUILD_FAILED, source.incomplete)
         self._check_requirements(source, renderer)
+
+        hooks = self.hooks.at("AfterTargetGenerate")
+        make_hook = partial(
+            self.hooks.make, job_id=source.id, history=history, dry=not self.listener
+        )
 
         def plan_at(at: int) -> Plan:
             request = renderer.render(self.spec.request, CURRENT_TIME=at)
-            request = self._after_hooks(source, record, request, history)
+            request = finish_request(request, replace(source, data=record), hooks, make_hook)
             key = self.keys.key_digest(replace(source.document(request), record=record))
             digest, config_hash = exactjson.digest(request), self.keys.find_config_hash
             built_at = at if self._request_uses_time else None
@@ -206,9 +218,7 @@ class Builder:
                 raise TemplateError(obstacle.reason)
             self.lookups.asked.missing.add(waits.for_time(0))
             raise DependencyMissingError(obstacle.reason)
-        for template in self.spec.requires:
-            if not self._passes(template, renderer, _gives_value):
-                raise DependencyMissingError(f"Waiting for `requires` to give a value: {template}")
+        check_requires(self.spec, lambda template: self._passes(template, renderer, gives_value))
 
     @cached_property
     def _request_uses_time(self) -> bool:
@@ -308,7 +318,7 @@ class Builder:
             guard.require_at_rest(source)
         # A document that waits for its day to end is checked once, and not after each new row.
         if when and not (source.deleted or job.may_be_in_target):
-            renderer = self._renderer.bind(record=source.data, part=_part_variable(source))
+            renderer = self._renderer.bind(**variables_of(source))
             with suppress(DependencyMissingError, LimitExceededError, TemplateError):
                 now = self._known_until
                 if self._true_from(when, renderer, Renderer.holds, now) not in (None, now):
@@ -338,28 +348,6 @@ class Builder:
 
         return now if holds_at(now) else next_true(template, holds_at, now)
 
-    def _after_hooks(
-        self, source: JobInput, record: Json, request: JsonObject, history: History
-    ) -> JsonObject:
-        for kind in self.hooks.at("AfterTargetGenerate"):
-            dry = self.listener is None
-            hook = self.hooks.make(
-                kind, job_id=source.id, history=history, dry=dry, request=request
-            )
-            vars(hook).update(record=exactjson.copy(record), ids=list(source.ids))
-            vars(hook)["part"] = source.part.variable if source.part else None
-            call(hook)
-            request = hook.request
-        if len(exactjson.dumps(request)) > limits.RECORD_BYTES:
-            raise LimitExceededError(
-                f"The request is over {limits.RECORD_BYTES:,} bytes. Map fewer fields or lines."
-            )
-        if exactjson.nested_deeper(request, limits.NESTING):
-            raise LimitExceededError(
-                f"The request is nested over {limits.NESTING} deep. Make the mapping flatter."
-            )
-        return request
-
     def _rekeyed(self, job: Job, source: JobInput) -> Job:
         """A change to the `find` settings is no change of the document's number."""
         sent, config_hash = job.sent, self.keys.find_config_hash
@@ -383,13 +371,3 @@ class Builder:
             return False
         self.listener.after_save(before, job)
         return True
-
-
-def _part_variable(source: JobInput) -> JsonObject:
-    """A record whose lines cannot be split is still tested with `when`, as one part."""
-    return source.part.variable if source.part else {"key": "", "index": 1}
-
-
-def _gives_value(renderer: Renderer, template: str) -> bool:
-    value = renderer.render(template)
-    return not (value is None or value is False or value in ("", [], {}))

@@ -75,10 +75,12 @@ class _Pass:
         gathers = self._run.strategy.source.gather is not None
         self._follow_settings()
         if gathers:
+            self._follow_set_aside()
             # First, so that no job is built without a row that the mirror already has.
             self._gather()
             if builds_changes:
                 self._waker.wake_changed_groups(self._update)
+        self._state.aside_changes = self._read.aside_changes
         self._waker.wake(self._update)
         if builds_changes and not gathers:
             self._follow_journal()
@@ -123,6 +125,12 @@ class _Pass:
             state.cursor = entry.number
             self._lease.save()
             run.advance(entry.number, max(self._read.journal, entry.number))
+
+    def _follow_set_aside(self) -> None:
+        if self._state.aside_changes != self._read.aside_changes:
+            groups = self._builder.inputs.set_aside.keys()
+            self._waker.mark_rows_changed(groups | set(self._state.incomplete))
+            self._state.incomplete = sorted(groups)
 
     def _gather(self) -> None:
         run, state, groups = self._run, self._state, self._run.store.groups(self._run.name)

@@ -1,26 +1,22 @@
 """The functions that a target's templates can call: `lookup`, `delivered` and `code`."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping
+from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
-from syncline.base.clock import Deadline
 from syncline.base.errors import ConfigError, DependencyMissingError, TemplateError
-from syncline.base.exactjson import Json, JsonObject, get_path, serialize
+from syncline.base.exactjson import Json, JsonObject, serialize
 from syncline.base.keys import compound_key, key_spellings, match_key
 from syncline.config.project import Project
 from syncline.config.strategies import Strategy
 from syncline.domain import waits
 from syncline.domain.completeness import complete_at, lacks_records
-from syncline.domain.progress import Progress
+from syncline.domain.progress import ReadState
 from syncline.domain.records import Record
 from syncline.domain.waits import Wait
 from syncline.jobs.model import Job
 from syncline.stages.generate.inputs import group_id
-from syncline.stages.generate.parts import PartIndex, receipts
-from syncline.store.shards import can_be_id
-from syncline.store.store import Store
+from syncline.stages.generate.parts import receipts
 
 _NO_DEFAULT: Any = object()
 _ANSWERS_REMEMBERED = 2000
@@ -43,19 +39,24 @@ class Dependencies:
         }
 
 
+class LookupSource(Protocol):
+    """Where lookups get their answers: the store, or a test's stand-ins."""
+
+    def records(self, mirror: str, by: JsonObject) -> list[Record]:
+        """The live records that match the one `id`, `number` or `where` in `by`."""
+
+    def jobs(self, strategy: Strategy, ids: list[str]) -> list[Job]:
+        """The jobs of the first of these ids that has any."""
+
+    def read_state(self, mirror: str) -> ReadState: ...
+
+
 class Lookups:
-    """Each call is noted in `asked`. Answers are remembered, so one instance serves one run.
+    """Each call is noted in `asked`. Answers are remembered, so one instance serves one run."""
 
-    A strategy's progress is read before its data, so that every later change wakes the job.
-    """
-
-    def __init__(
-        self, project: Project, store: Store, progress: Mapping[str, Progress], deadline: Deadline
-    ) -> None:
-        self._project, self._store, self._progress = project, store, progress
-        self._deadline = deadline
+    def __init__(self, project: Project, source: LookupSource) -> None:
+        self._project, self._source = project, source
         self._answers: dict[tuple[str, bytes], list[Record]] = {}
-        self._indexes: dict[tuple[str, ...], dict[tuple[str, ...], list[str]]] = {}
         self.asked = Dependencies()
 
     @property
@@ -85,7 +86,7 @@ class Lookups:
         else:
             record = self._record(strategy, other.mirror, by)
             ids = [record.head.id] if record else []
-        jobs = self._jobs(other, ids)
+        jobs = self._source.jobs(other, ids)
         found = receipts(jobs, None if part is None else match_key(part))
         if ids:
             self._note(waits.for_receipt(strategy, ids[0]), found=bool(found))
@@ -115,7 +116,7 @@ class Lookups:
         """The default, if there is one and the mirror can show that the record is absent."""
         if default is _NO_DEFAULT:
             raise DependencyMissingError(message)
-        read = self._progress[mirror].read
+        read = self._source.read_state(mirror)
         if lacks_records(read):
             self._note(waits.for_read(mirror, complete_at(read) + 1), found=False)
             raise DependencyMissingError(
@@ -128,22 +129,17 @@ class Lookups:
     def _note(self, wait: Wait, *, found: bool) -> None:
         (self.asked.found if found else self.asked.missing).add(wait)
 
-    def _jobs(self, strategy: Strategy, ids: list[str]) -> list[Job]:
-        """The jobs of the first of these ids that has any."""
-        is_marked = self._read_progress_of(strategy.name).control.has_parts
-        splits = bool(strategy.target and strategy.target.split)
-        index = PartIndex(self._store, strategy.name, splits=splits, is_marked=is_marked)
-        families = (index.jobs_of([name])[name] for name in filter(can_be_id, ids))
-        return [stored.job for stored in next(filter(None, families), {}).values()]
-
     def _record(self, strategy: str, mirror: str, by: JsonObject) -> Record | None:
         """The one live record that matches. Raises if several do."""
-        self._read_progress_of(mirror)
+        if "where" in by and not (isinstance(by["where"], dict) and by["where"]):
+            raise TemplateError(
+                "lookup: `where` takes fields and values, as {'variables.编码': x}."
+            )
         question = (mirror, serialize(by))
         if question not in self._answers:
             if len(self._answers) >= _ANSWERS_REMEMBERED:
                 self._answers.clear()
-            self._answers[question] = self._search(mirror, by)
+            self._answers[question] = self._source.records(mirror, by)
         records = self._answers[question]
         if where := by.get("where"):
             paths = sorted(where)
@@ -160,42 +156,6 @@ class Lookups:
                 f"({ids}). Make it unique in the source, or look it up by id."
             )
         return records[0] if records else None
-
-    def _read_progress_of(self, strategy: str) -> Progress:
-        return self._progress[strategy]
-
-    def _search(self, name: str, by: JsonObject) -> list[Record]:
-        mirror = self._store.mirror(name)
-        if "where" in by:
-            return _live(list(mirror.get_many(self._matching(name, by["where"]))))
-
-        def by_id(key: str) -> list[Record]:
-            return [record] if (record := mirror.get(key)) else []
-
-        find: Callable[[str], list[Record]] = by_id if "id" in by else mirror.numbered
-        answers = (_live(find(spelling)) for spelling in key_spellings(*by.values()))
-        return next(filter(None, answers), [])
-
-    def _matching(self, mirror: str, where: Json) -> list[str]:
-        """The first `where` on a set of fields walks the mirror once, for all that follow."""
-        if not isinstance(where, dict) or not where:
-            raise TemplateError(
-                "lookup: `where` takes fields and values, as {'variables.编码': x}."
-            )
-        paths = sorted(where)
-        if (mirror, *paths) not in self._indexes:
-            index = defaultdict(list)
-            for record in self._store.mirror(mirror).walk():
-                self._deadline.check()
-                values = tuple(match_key(get_path(record.data, path)) for path in paths)
-                if all(values) and not record.head.deleted:
-                    index[values].append(record.head.id)
-            self._indexes[mirror, *paths] = dict(index)
-        return self._indexes[mirror, *paths].get(tuple(match_key(where[p]) for p in paths), [])
-
-
-def _live(records: list[Record]) -> list[Record]:
-    return [record for record in records if not record.head.deleted]
 
 
 def _with_joined_id(by: JsonObject) -> JsonObject:

@@ -1,11 +1,13 @@
 """Assembles the parts of the generate stage from a run."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from syncline.domain.progress import GenerateState, Progress
+from syncline.domain.indexes import Index
+from syncline.domain.progress import GenerateState, Progress, ReadState
 from syncline.stages.document_keys import open_document_keys
 from syncline.stages.generate.builder import Builder, SaveListener
 from syncline.stages.generate.first_send import FirstSendPolicy
@@ -14,12 +16,15 @@ from syncline.stages.generate.group_guard import GroupGuard, SourceAccess
 from syncline.stages.generate.inputs import job_inputs
 from syncline.stages.generate.lookups import Lookups
 from syncline.stages.generate.parts import PartIndex
+from syncline.stages.generate.stored_lookups import StoredLookups
 from syncline.stages.generate.waking import CommandListener
 from syncline.stages.generate.write_backs import WriteBacks
 from syncline.stages.progress_cache import ProgressCache
 from syncline.stages.pull.confirm import confirm_records
+from syncline.stages.pull.indexing import build_indexes, choose_indexes
 from syncline.stages.run import Run
 from syncline.stages.runner import RunOutcome, Summary, run_stage
+from syncline.store.leases import LeaseBusyError
 
 _PULL_AHEAD = 900  # as long as a run can last
 
@@ -42,6 +47,19 @@ def _pull_again(run: Run, entry: int) -> set[str] | None:
     if pull_feeder(run, ahead=ahead, asked_at=run.clock.now()).outcome is not RunOutcome.DONE:
         return None
     return {row for later in run.mirror.journal.after(entry) for row in later.ids}
+
+
+def _build_index(run: Run, mirror: str, index: Index) -> bool:
+    """Build an index that the mirror's own reads have not built yet. Says whether that worked."""
+    project, states = run.runtime.project, run.store.states
+    # What a dead reader has left is for the next reader to find.
+    if index not in (wanted := project.indexes_of(mirror)) or states.progress(mirror).read.open:
+        return False
+    with suppress(LeaseBusyError), states.lease(mirror, ReadState) as lease:
+        choose_indexes(wanted, lease, run.store.mirror(mirror))
+        build_indexes(lease, run.store.mirror(mirror), run.deadline)
+        return True
+    return False
 
 
 def part_index(run: Run, progress: Progress | None = None) -> PartIndex:
@@ -72,6 +90,7 @@ def open_builder(
         access = None if dry else SourceAccess(partial(confirm_records, run), pull)
         guard = GroupGuard(run.context, feeder, read, inputs, access, is_current=is_current)
     parts = part_index(run, progress[run.name])
+    build_index = (lambda mirror, index: False) if dry else partial(_build_index, run)
     return Builder(
         run.context,
         spec,
@@ -80,7 +99,7 @@ def open_builder(
         inputs,
         parts,
         open_document_keys(run, dry=dry),
-        Lookups(run.runtime.project, run.store, progress, run.deadline),
+        Lookups(run.runtime.project, StoredLookups(run.store, progress, run.deadline, build_index)),
         run.hook_factory,
         FirstSendPolicy(
             run.context,

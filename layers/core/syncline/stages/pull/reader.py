@@ -2,10 +2,11 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future
 from contextlib import closing
 from dataclasses import dataclass
+from functools import cached_property
 
 from syncline.base.errors import DeadlineExceededError, SynclineError
 from syncline.base.exactjson import digest
@@ -17,7 +18,7 @@ from syncline.stages.pull.checkpoint import Checkpoint, Checkpoints
 from syncline.stages.pull.details import Details
 from syncline.stages.pull.pages import Page, PageFetcher
 from syncline.stages.pull.result_cap import RowCounts
-from syncline.stages.pull.row_parser import Batch, RowParser
+from syncline.stages.pull.row_parser import Batch, RowParser, aside_name
 from syncline.stages.pull.source_checks import (
     RepeatedIds,
     first_page_problem,
@@ -203,6 +204,15 @@ class Reader:
             store=lambda records: self.writer.store(list(filter(is_in_range, records))),
         )
 
+    def drop_aside(self, names: Collection[str]) -> None:
+        """Forget the rows that were set aside, and have since been corrected or deleted."""
+        self.states.drop_aside(self._strategy.name, names)
+        self.state.aside_changes += bool(names)
+
+    @cached_property
+    def _aside(self) -> set[str]:
+        return {name for name, _ in self.states.aside(self._strategy.name)}
+
     def walk_mirror(self, checkpoint: Checkpoint) -> Iterator[RecordMeta]:
         """Yields every live record, from the checkpoint's cursor on."""
         for head in self.mirror.walk_heads(checkpoint.cursor):
@@ -300,7 +310,10 @@ class Reader:
         if self.details:
             self.details.rereads.drop_closed()
         log, counts = self.context.log, self.context.report.counts
+        if self.state.aside_changes:
+            self.drop_aside(self._aside & set(map(aside_name, batch.records)))
         self.states.set_aside(self._strategy.name, redact(batch.aside))
+        self.state.aside_changes += bool(batch.aside)
         for row in batch.aside.values():
             log.warning(f"A row was set aside. {row['reason']}", record=row["id"])
         for record_id in batch.repeated_ids:

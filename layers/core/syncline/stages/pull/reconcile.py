@@ -147,7 +147,7 @@ class _Reconcile:
             if id_hash(name) not in checkpoint.seen
             and (self._is_whole or row["since"] >= planner.start)
         ]
-        self._states.drop_aside(self._name, corrected)
+        self._reader.drop_aside(corrected)
 
     def _compare(self) -> None:
         checkpoint, missing = self._checkpoint, self._findings.missing

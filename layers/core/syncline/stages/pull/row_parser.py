@@ -16,6 +16,7 @@ from syncline.templating import Renderer
 
 _LONGEST_NUMBER = 500
 _SAMPLE_BYTES = 2000
+_FIELD_LEVELS = 5
 _ANOTHER_ZONE = timezone(timedelta(hours=1))
 
 
@@ -32,9 +33,10 @@ class Batch:
     repeated_ids: list[str] = field(default_factory=list)  # each on two rows that differ
 
     def set_aside(self, record_id: str | None, row: Json, reason: str, window_start: int) -> None:
-        self.aside[exactjson.digest([record_id, None if record_id else row])] = {
+        self.aside[aside_name(record_id, row)] = {
             "id": record_id and record_id[:_LONGEST_NUMBER],
             "reason": reason,
+            "fields": _short_fields(row),  # for `gather.by`, to find the row's document
             "sample": exactjson.dumps(row)[:_SAMPLE_BYTES].decode(errors="ignore"),
             "since": window_start,
         }
@@ -112,3 +114,17 @@ class RowParser:
             return False
         value = get_path(row, path)
         return read_time(value, UTC) != read_time(value, _ANOTHER_ZONE)
+
+
+def aside_name(record_id: str | None, row: Json = None) -> str:
+    return exactjson.digest([record_id, None if record_id else row])
+
+
+def _short_fields(value: Json, levels: int = _FIELD_LEVELS) -> Json:
+    """A copy in which lists, long texts and deep objects are null."""
+    if isinstance(value, dict):
+        return (
+            {k: _short_fields(inner, levels - 1) for k, inner in value.items()} if levels else None
+        )
+    is_long = isinstance(value, str) and len(value) > limits.ID_BYTES
+    return None if is_long or isinstance(value, list) else value

@@ -9,6 +9,7 @@ from syncline.base.redaction import redact
 from syncline.domain.completeness import tracking_read
 from syncline.domain.progress import ReadState
 from syncline.stages.pull.checkpoint import Checkpoint
+from syncline.stages.pull.indexing import build_indexes, choose_indexes
 from syncline.stages.pull.reader import Reader, UnprovedWindowError
 from syncline.stages.pull.writer import writing
 from syncline.stages.run import HeldError, Run, RunReport
@@ -21,6 +22,7 @@ _COUNTS = ("read", "created", "updated", "unchanged", "deleted", "set_aside")
 def reading(run: Run) -> Iterator[Reader]:
     with writing(run) as writer:
         run.report.counts.update(dict.fromkeys(_COUNTS, 0))
+        choose_indexes(run.runtime.project.indexes_of(run.name), writer.lease, run.mirror)
         reader = Reader.of(run, writer)
         state, checkpoints = reader.state, reader.checkpoints
         if run.stage == "reconcile" and run.stage not in state.unfinished:
@@ -42,6 +44,8 @@ def reading(run: Run) -> Iterator[Reader]:
             run.report.details |= {"records": state.records, "watermark": state.watermark}
         _note_outcome(state, run.stage, run.report, None, run.source_connector.throttled)
         checkpoints.drop()
+        with suppress(DeadlineExceededError):  # The next read continues the build.
+            build_indexes(writer.lease, run.mirror, run.deadline)
 
 
 def _cursor_may_have_expired(saved: Checkpoint | None, report: RunReport, error: Exception) -> bool:

@@ -13,6 +13,7 @@ from typing import TypeAlias
 from syncline.base.exactjson import JsonObject
 from syncline.base.keys import IdPath
 from syncline.domain.guards import too_many_deletes
+from syncline.domain.indexes import named_indexes
 from syncline.domain.progress import Control, ReadState
 from syncline.domain.records import Record, RecordMeta
 from syncline.stages.pull.id_hashes import id_hash
@@ -182,7 +183,7 @@ class Writer:
         if records:
             ids = [record.head.id for record in records]
             self._save_pending({name: name in before and not before[name].deleted for name in ids})
-            self._mirror.write(records, before)
+            self._mirror.write(records, before, named_indexes(self._state.indexes))
             self._append_to_journal(sum(not record.head.deleted for record in records))
 
     def _save_pending(self, was_live: dict[str, bool]) -> None:
