@@ -5,7 +5,7 @@ import hmac
 
 import pytest
 
-from syncline.base.errors import TemplateError, TransientError
+from syncline.base.errors import ConfigError, TemplateError, TransientError
 from syncline.connectors import Call, Route
 from syncline_tools.fakes.server import Response
 from tests.support.links import RENDERER
@@ -217,3 +217,14 @@ def test_no_error_shows_a_signature_or_what_was_signed(api):
     with pytest.raises(TransientError, match=r"`sign\.value` of the connection crm") as caught:
         api.client(broken, S="long-secret-" * 9).read(Call("GET", "/orders"))
     assert "long-secret" not in str(caught.value)
+
+
+def test_a_signature_in_a_header_template_is_masked(api):
+    api.reply = lambda request: {"error": request.headers["x-proof"]}
+    client = api.client("""headers: {X-Proof: "v1 {{ NONCE|hmac(secret.S) }}"}""", S="demo-secret")
+    assert client.read(Call("GET", "/orders")).excerpt == '{"error":"v1 ***"}'
+
+
+def test_a_content_type_that_promises_gbk_is_refused(api):
+    with pytest.raises(ConfigError, match="would arrive garbled"):
+        api.client("headers: {Content-Type: application/x-www-form-urlencoded; charset=GBK}")

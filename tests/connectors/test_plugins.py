@@ -19,7 +19,7 @@ from syncline_tools.starter import shipped_project
 from tests.support.world import CHECKOUT
 
 GUIDE = (CHECKOUT / "docs/writing-a-connector.md").read_text("utf-8")
-CONNECTOR, CONNECTION, STRATEGY, ITS_TEST = re.findall(r"```\w+\n(.*?)```", GUIDE, re.S)
+CONNECTOR, CONNECTION, STRATEGY, ITS_TEST = re.findall(r"```\w+\n(.*?)```", GUIDE, re.S)[4:]
 FILE = "hooks/connectors/acme.py"
 example = {}
 exec(ITS_TEST, example)

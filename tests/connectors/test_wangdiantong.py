@@ -2,7 +2,14 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from syncline.base.errors import ConfigError, RejectedError, SynclineError, ThrottledError
+from syncline.base.errors import (
+    AccessError,
+    ConfigError,
+    RejectedError,
+    SynclineError,
+    ThrottledError,
+)
+from syncline.connectors import Call
 from syncline.connectors.wangdiantong.client import signature
 from syncline.connectors.wangdiantong.config import WangdiantongSourceSpec
 from syncline.domain.reading import PageRef, RowMetadata
@@ -297,3 +304,11 @@ def test_a_hooks_write_is_made_once_and_its_refusal_comes_back_whole(wms):
         source.invoke("trade_push", {"trade_list": []})
     assert len(wms.calls_to(path="trade_push")) == 1
     assert [connector.only_reads(api) for api in ("shop.php", "trade_push")] == [True, False]
+
+
+def test_a_wrong_signature_is_named_and_is_no_refusal_of_the_request(wms):
+    connector = connector_for(wms, app_secret="a-wrong-secret")
+    with pytest.raises(AccessError, match=r"refused the signature.*签名错误.*`app_secret`"):
+        connector.transport.read(
+            Call("POST", f"http://127.0.0.1:{wms.port}/openapi2/trade_query.php", form={})
+        )

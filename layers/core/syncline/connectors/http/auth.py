@@ -7,7 +7,7 @@ from urllib.parse import quote_plus, urlsplit
 
 from syncline.base.errors import AccessError, ConfigError, TemplateError
 from syncline.base.exactjson import Json, JsonObject, as_key, get_path
-from syncline.base.redaction import register_secret, register_signature
+from syncline.base.redaction import register_secret
 from syncline.connectors.auth import Auth, Send, Token, TokenAuth
 from syncline.connectors.base import ConnectorContext
 from syncline.connectors.connection_pool import Response
@@ -117,12 +117,10 @@ class _TokenLogin(_Login):
 
         def prepare(call: Call) -> Call:
             variables = signer.attempt_variables() | {"refresh_token": refresh}
-            request, query, headers = signer.render(
-                "auth.login", [login.request, login.query, login.headers], **variables
+            request, query, headers = (
+                signer.render_attempt("auth.login", fields, variables)
+                for fields in (login.request, login.query, login.headers)
             )
-            for name, value in (request | query | headers).items():
-                if "sign" in name.lower():
-                    register_signature(str(value))
             if call.method == "GET":
                 call = replace(call, query=query | request, headers=headers)
             else:

@@ -1,6 +1,7 @@
 """Loads a login or a signature that the project has written as a class in hooks/."""
 
 import inspect
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,6 +15,8 @@ from syncline.connectors.connection_pool import Response
 from syncline.connectors.routes import Call
 from syncline.hooks.library import HookLibrary
 from syncline.hooks.tracebacks import describe
+
+_SIGNATURE = re.compile(r"sig|auth|token|secret|digest|hash|mac|checksum", re.IGNORECASE)
 
 
 def load_auth_class(hooks: HookLibrary, name: str, *, may_log_in: bool = True) -> type[Auth]:
@@ -55,7 +58,7 @@ class _Guarded(Auth):
             signed = self._inner.apply(replace(call, headers=dict(call.headers)), token)
             if not isinstance(signed, Call):
                 raise TypeError("apply must return the call")
-            for value in _values(signed) - _values(call):
+            for value in _signatures(signed) - _signatures(call):
                 register_signature(value)
         return signed
 
@@ -66,6 +69,10 @@ class _Guarded(Auth):
         except SynclineError:
             raise
         except Exception as error:
+            while (
+                frames := error.__traceback__
+            ) and frames.tb_frame.f_code.co_filename == __file__:
+                error.__traceback__ = frames.tb_next
             where = f"The class {type(self._inner).__name__} of {self._connection}"
             raise TransientError(redact(f"{where} failed. Fix it:\n{describe(error)}")) from None
 
@@ -91,7 +98,7 @@ class _GuardedLogin(_Guarded, TokenAuth):
             return super().is_rejected(response)
 
 
-def _values(call: Call) -> set[str]:
+def _signatures(call: Call) -> set[str]:
     fields = call.json if isinstance(call.json, dict) else call.form or {}
-    values = (*call.headers.values(), *call.query.values(), *fields.values())
-    return {value for value in values if isinstance(value, str)}
+    pairs = (*call.headers.items(), *call.query.items(), *fields.items())
+    return {str(value).rpartition(" ")[2] for name, value in pairs if _SIGNATURE.search(name)}

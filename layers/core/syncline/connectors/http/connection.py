@@ -8,9 +8,18 @@ from pydantic import Field, model_validator
 
 from syncline.base.exactjson import JsonObject
 from syncline.config.connections import ApiConnection
-from syncline.config.problems import KeyPath, Problem
-from syncline.config.templates import condition_problems, constant_problems, variables_in
+from syncline.config.environments import Environment
+from syncline.config.problems import KeyPath, Problem, suggest
+from syncline.config.templates import (
+    Names,
+    condition_problems,
+    constant_problems,
+    readable_usages,
+    template_problems,
+    variables_in,
+)
 from syncline.config.types import AnyText, Condition, Flag, Spec, Text
+from syncline.templating.directives import dotted
 
 LOGIN_API = re.compile(r"\s*(GET|POST|PUT)\s+((?:/|https?://|\{\{).*?)\s*", re.IGNORECASE)
 
@@ -177,6 +186,14 @@ class HttpConnection(ApiConnection):
         return {(key, "class"): part.class_ for key, part in parts.items() if part and part.class_}
 
     def problems(self) -> Iterator[Problem]:
+        places = self.template_paths()
+        for path, what in template_problems(self.preset, Names(Environment(None, {})), places):
+            yield ("type",), f"Its connector's preset is wrong at {dotted(path)}. {what}"
+        settings = self.model_dump(include=set(HttpConnection.model_fields), exclude_none=True)
+        for path, usage in readable_usages(settings):
+            for key in usage.fields_of("connection") - self.own_settings.keys():
+                fix = suggest(key, self.own_settings, "Only a named connector has keys of its own.")
+                yield path, f"The type {self.type} adds no key `{key}`. {fix}"
         for name, condition in self.errors.conditions.items():
             yield from condition_problems(("errors", name), condition)
         if self.sign:

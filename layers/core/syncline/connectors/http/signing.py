@@ -25,6 +25,7 @@ WHOLE_BODY = "$body"
 _SENDABLE = re.compile(r"[\t\x20-\x7e]*")
 _SECRET_HEADER = re.compile(r"auth|token|secret|key|pass|sign|cookie|session|credential", re.I)
 _SECRET_PARAMETER = re.compile(r"(token|secret|passw(or)?d|api.?key|sign(ature)?)$", re.I)
+_OTHER_CHARSET = re.compile(r"charset=.?gb\w+", re.I)
 _PER_ATTEMPT = {"token", "refresh_token", "CURRENT_TIME", "NONCE"}
 _QUOTED_TEXT = re.compile(r"""the text (['"]).*\1""")
 
@@ -44,6 +45,11 @@ class Signer(Auth):
             if _SECRET_HEADER.search(header):
                 register_secret(value)
                 register_secret(value.rpartition(" ")[2])  # without a scheme such as Bearer
+        if charset := _OTHER_CHARSET.search(CaseInsensitiveDict(headers).get("Content-Type", "")):
+            raise ConfigError(
+                f"The Content-Type of {name} says {charset[0]}, but text is sent as UTF-8, so it "
+                "would arrive garbled. Write charset=utf-8."
+            )
         self.body = spec.body or body_named_by(headers) or "json"
         self._signing_class = None
         if spec.sign and spec.sign.class_:
@@ -68,6 +74,14 @@ class Signer(Auth):
             if isinstance(value, str) and _SECRET_PARAMETER.search(name):
                 register_secret(value)
         return fixed
+
+    def render_attempt(self, key: str, fields: JsonObject, variables: JsonObject) -> JsonObject:
+        """Render the fields for one attempt, and mask those that are signatures of their own."""
+        rendered: JsonObject = fields and self.render(key, fields, **variables)
+        for name, value in rendered.items():
+            if "sign" in name.lower() or "secret" in variables_in(fields.get(name)):
+                register_signature(str(value).rpartition(" ")[2])
+        return rendered
 
     def apply(self, call: Call, token: str, authenticate: Auth | None = None) -> Call:
         """`authenticate` adds its credentials just before the call is signed."""
@@ -109,10 +123,7 @@ class Signer(Auth):
 
     def _completed(self, call: Call, body: str, common: JsonObject, variables: JsonObject) -> Call:
         """Add the connection's values. Where the call has one of the same name, that is kept."""
-        added = {key: part and self.render(key, part, **variables) for key, part in common.items()}
-        for name, value in (pair for part in added.values() for pair in part.items()):
-            if "sign" in name.lower():  # a signature that a template of its own has made
-                register_signature(str(value))
+        added = {key: self.render_attempt(key, part, variables) for key, part in common.items()}
         if body == "form" and call.json is not None:
             if not isinstance(call.json, dict):
                 raise TemplateError(

@@ -1,19 +1,24 @@
 """Signed calls to one Wangdiantong account."""
 
 import hashlib
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 
 from syncline.base import exactjson
 from syncline.base.clock import Clock
-from syncline.base.errors import RejectedError
+from syncline.base.errors import AccessError, RejectedError
 from syncline.base.exactjson import Json, JsonObject, get_path
-from syncline.base.redaction import redact
+from syncline.base.redaction import redact, register_signature
 from syncline.connectors.auth import Auth
 from syncline.connectors.base import ConnectorContext, Reply
-from syncline.connectors.transport import Call, Response, RetryReason, Transport
+from syncline.connectors.transport import Call, Response, RetryReason, Transport, access_refused
 from syncline.connectors.wangdiantong.config import WangdiantongConnection
 from syncline.connectors.wangdiantong.endpoints import name_of, only_reads
+
+# The vendor publishes no codes for these. A public client treats the three as bad credentials.
+_DENIED_CODES = ("2030", "2060", "2100")
+_BAD_SIGNATURE = re.compile(r"签名|时间戳|\bsign\b", re.IGNORECASE | re.ASCII)
 
 
 def signature(fields: Mapping[str, str], secret: str, lengths: str = "characters") -> str:
@@ -34,6 +39,7 @@ class WangdiantongAuth(Auth):
         spec, now = self._spec, str(int(self._clock.now()))
         fields = {**(call.form or {}), "sid": spec.sid, "appkey": spec.app_key, "timestamp": now}
         sign = signature(fields, spec.app_secret, spec.sign_lengths)
+        register_signature(sign)
         return replace(call, form=fields | {"sign": sign})
 
 
@@ -44,7 +50,7 @@ class Client:
         self.clock, self.log = context.deadline.clock, context.log
         auth = WangdiantongAuth(spec, context.deadline.clock)
         self.transport = Transport(
-            name, spec, context, auth=auth, classify=self._retry_reason, account=spec.sid
+            name, spec, context, auth=auth, classify=self._classify, account=spec.sid
         )
         self._spec = spec
         self._prefix = "" if self.transport.base_url.endswith("/openapi2") else "/openapi2"
@@ -81,9 +87,14 @@ class Client:
         form = {key: _text(value) for key, value in params.items() if value is not None}
         return Call("POST", f"{self._prefix}/{endpoint}.php", form=form)
 
-    def _retry_reason(self, response: Response) -> RetryReason | None:
-        if str(get_path(response.body, "code")) in map(str, self._spec.throttle_codes):
+    def _classify(self, response: Response) -> RetryReason | AccessError | None:
+        code, message = (str(get_path(response.body, key)) for key in ("code", "message"))
+        if code in map(str, self._spec.throttle_codes):
             return RetryReason.THROTTLED
+        if code not in ("0", "None") and (code in _DENIED_CODES or _BAD_SIGNATURE.search(message)):
+            kind = "denied" if code in _DENIED_CODES else "signature"
+            keys = "`sid`, `app_key` and `app_secret`"
+            return access_refused(self.name, kind, f"{message}, code {code}", keys)
         return RetryReason.BUSY if response.ok and not response.is_json else None
 
 
