@@ -7,6 +7,7 @@ INSTALLED := $(VENV)/.installed
 # The SAM CLI pins other versions of our libraries, so it has an environment of its own.
 SAM_VENV ?= .venv-sam
 BENCH_VENV ?= .venv-bench
+OAUTH_VENV ?= .venv-oauth
 
 # What tests/integration needs from Debian. Missing ones are installed.
 DEBIAN_PACKAGES := mariadb-server openssl postgresql
@@ -22,8 +23,8 @@ sandbox: $(INSTALLED)
 test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses auto --dist worksteal
 
-test-integration: $(INSTALLED) debian-packages
-	$(BIN)/pytest tests/integration $(ARGS)
+test-integration: $(INSTALLED) $(OAUTH_VENV)/.installed debian-packages
+	OAUTH_VENV=$(OAUTH_VENV) $(BIN)/pytest tests/integration $(ARGS)
 
 debian-packages:
 	@missing=$$(for name in $(DEBIAN_PACKAGES); do \
@@ -54,6 +55,11 @@ rehearse: $(INSTALLED) $(SAM_VENV)/.installed
 $(SAM_VENV)/.installed: tests/rehearsal/requirements.txt
 	$(PYTHON) -m venv $(SAM_VENV)
 	$(SAM_VENV)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	@touch $@
+
+$(OAUTH_VENV)/.installed: tests/integration/oauth/requirements.txt
+	$(PYTHON) -m venv $(OAUTH_VENV)
+	$(OAUTH_VENV)/bin/pip install --quiet --disable-pip-version-check --requirement $<
 	@touch $@
 
 $(BENCH_VENV)/.installed: benchmarks/requirements.txt
