@@ -79,6 +79,15 @@ def test_halving_finds_the_bad_item_and_doubles_none(world, saves, target):
     assert world.jobs("orders")["SO-2"].error == "total不能为空 (code 1001)"
 
 
+def test_halving_gives_find_a_moment_to_show_what_was_saved(world):
+    in_batches(world)
+    world.shop.switches.bad_batch_saves = "the items before it"
+    with_bad_order(world)
+    world.shop.fail("GET", times=None, until=world.clock.now() + 6, body={"code": 0, "data": []})
+    world.run("orders")
+    assert_delivered(world, [0, 1, 3])
+
+
 def test_a_refused_batch_that_may_be_half_saved_waits_for_a_person_without_find(world):
     in_batches(world, {"atomic": False}, find=None)
     world.shop.switches.bad_batch_saves = "the items before it"

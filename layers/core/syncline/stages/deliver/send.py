@@ -18,6 +18,7 @@ from syncline.stages.deliver.timeout_recovery import find_saved
 # A call that leaves more than this after its mark is marked again, with time to spare.
 _MARK_SLACK, _MARK_SPARE = 2, 15
 _SECONDS_FOR_A_MARK = 0.1  # allowed for each further job of the call
+_WAIT_FOR_FIND = 5
 _NOTHING_SENT = (TransientError, DeadlineExceededError, TemplateError, GateClosedError)
 
 
@@ -25,6 +26,7 @@ def send(batch: Batch, call: TargetCall) -> None:
     """Send the call's documents, and apply each one's outcome to its job."""
     parts = deque([call.items])
     refusal: Outcome | None = None
+    saves_in_part = False
     while parts:
         try:
             with batch.gate.enter():
@@ -45,8 +47,8 @@ def send(batch: Batch, call: TargetCall) -> None:
             _apply(batch, items, [result])
             _limit_batches(items, result)
         elif result.verdict is Verdict.REFUSED and _is_atomic(items[0]) is not False:
-            refusal = result
-            left = _not_saved(batch, items)
+            left = _not_saved(batch, items, wait=refusal is None or saves_in_part)
+            refusal, saves_in_part = result, saves_in_part or len(left) < len(items)
             middle = len(left) // 2
             parts.extendleft(half for half in (left[middle:], left[:middle]) if half)
         else:
@@ -135,10 +137,11 @@ def _is_atomic(item: Item) -> bool | None:
     return settings.atomic if settings else None
 
 
-def _not_saved(batch: Batch, items: list[Item]) -> list[Item]:
+def _not_saved(batch: Batch, items: list[Item], *, wait: bool) -> list[Item]:
     """The items of a refused batch that may be sent again.
 
     Some targets save a batch up to its first bad document, so `find` is asked about new ones.
+    With `wait`, its search index gets a few seconds to show them.
     """
     if _is_atomic(items[0]) or batch.context.spec.idempotent:
         return items
@@ -148,6 +151,8 @@ def _not_saved(batch: Batch, items: list[Item]) -> list[Item]:
     left = [item for item in items if item not in asked]
     questions = [(item.delivery, item.write.key, item.write.sent.request) for item in asked]
     # If the run must end here, these writes stay pending, and the next run settles them.
+    if wait:
+        batch.context.run.deadline.sleep(min(batch.context.spec.settle, _WAIT_FOR_FIND))
     with batch.gate.enter(), batch.asking(questions):
         for item in batch.in_turn(asked, lambda item: [item.delivery]):
             with batch.isolate([item.delivery]):
