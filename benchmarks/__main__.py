@@ -5,7 +5,7 @@ import platform
 import sys
 from argparse import ArgumentParser
 
-from benchmarks import bills, completeness, shortcuts, timings
+from benchmarks import batches, bills, completeness, shortcuts, timings
 
 MEASURES = {
     measure.__name__: measure
@@ -16,6 +16,7 @@ MEASURES = {
         timings.growth,
         timings.rate,
         timings.delivery,
+        batches.batches,
         bills.units,
         timings.tick,
         shortcuts.shortcuts,

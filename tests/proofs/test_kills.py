@@ -21,6 +21,8 @@ COVERED = {
     "cancellations": ["Cancel", "Uncancel"],
     "qiqiao_target": ["copies/query", "qiqiao PUT", "qiqiao DELETE", "/forms/rows/"],
     "write_backs": ["1390000", "synced"],
+    "batches": ["shop POST", "shop PUT", "shop DELETE", "nos=SO-1%2CSO-2"],
+    "kingdee_batches": [".BatchSave.", ".Audit.", ".UnAudit.", "Cancel", "FBillNo in ("],
 }
 
 

@@ -1,5 +1,6 @@
 """The scenarios that the simulation and the kill sweep run. A new one needs only a line here."""
 
+from tests.proofs.scenarios.batches import Batches, KingdeeBatches
 from tests.proofs.scenarios.deletes import Cancellations, Deletes
 from tests.proofs.scenarios.gather import Gather
 from tests.proofs.scenarios.http_source import CappedSource, DateWindows
@@ -16,4 +17,6 @@ SCENARIOS = {
     "cancellations": Cancellations,
     "qiqiao_target": QiqiaoTarget,
     "write_backs": WriteBacks,
+    "batches": Batches,
+    "kingdee_batches": KingdeeBatches,
 }

@@ -11,6 +11,7 @@ class Deletes(Scenario):
 
     mirrors = ("orders",)
     ticks = 6
+    hooks = None
     deletes_documents = True
     edits = ("add", "update", "update", "delete", "delete", "restore", "restore", "enter again")
 
@@ -23,7 +24,7 @@ class Deletes(Scenario):
         self.orders = self.qiqiao.form("orders")
         self._deleted = {}  # records by id
         changes = {"target": self.target(), "reconcile": {"schedule": "* * * * *"}}
-        self.strategy("orders", strategies.orders() | changes)
+        self.strategy("orders", strategies.orders(self.hooks) | changes)
 
     def script(self):
         self.add_first_records()

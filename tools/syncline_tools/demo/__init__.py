@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 from syncline_tools.clock import ManualClock
-from syncline_tools.demo import deliveries, incident, mirroring, reporting
+from syncline_tools.demo import batches, deliveries, incident, mirroring, reporting
 from syncline_tools.demo.scene import MismatchError, Scene
 from syncline_tools.isolation import without_own_aws, write_stand_in
 from syncline_tools.stack import FunctionError, LocalStack
@@ -21,6 +21,7 @@ _CHAPTERS = {
     "An assembly order": deliveries.assemblies,
     "An incident, and its chat alerts": incident.incident,
     "A copy for BI, and a join": reporting.bi_copy,
+    "Materials to Kingdee, in batches": batches.materials,
 }
 
 
