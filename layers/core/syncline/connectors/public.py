@@ -33,7 +33,9 @@ from syncline.connectors.base import (
 from syncline.connectors.http import Http
 from syncline.connectors.http.config import HttpTargetSpec
 from syncline.connectors.http.connection import HttpConnection
+from syncline.connectors.http.source import HttpSource
 from syncline.connectors.http.source_config import HttpSourceSpec, Paging
+from syncline.connectors.http.target import HttpTarget
 from syncline.connectors.routes import Route
 from syncline.connectors.transport import Call, Response, RetryReason, Transport
 from syncline.domain.reading import PageInfo, PageRef, RowMetadata
@@ -42,11 +44,11 @@ from syncline.domain.sending import BatchKey, BeforeSend, Document, Operation, O
 __all__ = [
     "AccessError", "ApiConnection", "Auth", "BatchKey", "BatchSpec", "BeforeSend", "Call",
     "ConfigError", "ConnectionSpec", "Connector", "ConnectorContext", "Document", "Http",
-    "HttpConnection", "HttpSourceSpec", "HttpTargetSpec", "Operation", "Outcome", "PageInfo",
-    "PageRef", "Paging", "Rate", "RejectedError", "Reply", "Response", "RetryReason", "Route",
-    "RowMetadata", "Secret", "Source", "SourceSpec", "Spec", "SupportsBatch", "SupportsBatchExists",
-    "SupportsBatchFind", "SupportsBatchSteps", "SupportsCancelCheck", "SupportsDelete",
-    "SupportsDiagnosis", "SupportsExists", "SupportsFind", "SupportsRestore", "SupportsSteps",
-    "SupportsUpdate", "Target", "TargetSpec", "Text", "ThrottledError", "Token", "TokenAuth",
-    "TransientError", "Transport", "Verdict",
+    "HttpConnection", "HttpSource", "HttpSourceSpec", "HttpTarget", "HttpTargetSpec", "Operation",
+    "Outcome", "PageInfo", "PageRef", "Paging", "Rate", "RejectedError", "Reply", "Response",
+    "RetryReason", "Route", "RowMetadata", "Secret", "Source", "SourceSpec", "Spec",
+    "SupportsBatch", "SupportsBatchExists", "SupportsBatchFind", "SupportsBatchSteps",
+    "SupportsCancelCheck", "SupportsDelete", "SupportsDiagnosis", "SupportsExists", "SupportsFind",
+    "SupportsRestore", "SupportsSteps", "SupportsUpdate", "Target", "TargetSpec", "Text",
+    "ThrottledError", "Token", "TokenAuth", "TransientError", "Transport", "Verdict",
 ]  # fmt: skip

@@ -19,10 +19,12 @@ from syncline.config.templates import (
     variables_in,
 )
 from syncline.config.types import AnyText, Condition, Flag, Spec, Text
+from syncline.templating.compiler import is_template
 from syncline.templating.directives import dotted
 
 LOGIN_API = re.compile(r"\s*(GET|POST|PUT)\s+((?:/|https?://|\{\{).*?)\s*", re.IGNORECASE)
 
+_SECRET_HEADER = re.compile(r"auth|token|secret|key|pass|sign|cookie|session|credential", re.I)
 _FIXED = {"env", "secret", "connection"}
 _ATTEMPT = _FIXED | {"CURRENT_TIME", "NONCE"}
 _REPLY = _FIXED | {"CURRENT_TIME", "status", "response", "headers", "text"}
@@ -185,6 +187,10 @@ class HttpConnection(ApiConnection):
         parts: dict[str, AuthSpec | SignSpec | None] = {"auth": self.auth, "sign": self.sign}
         return {(key, "class"): part.class_ for key, part in parts.items() if part and part.class_}
 
+    def secret_values(self) -> Iterator[str]:
+        yield from super().secret_values()
+        yield from credentials_in({k: v for k, v in self.headers.items() if not is_template(v)})
+
     def problems(self) -> Iterator[Problem]:
         places = self.template_paths()
         for path, what in template_problems(self.preset, Names(Environment(None, {})), places):
@@ -210,3 +216,10 @@ class HttpConnection(ApiConnection):
                 yield ("auth", key, "api"), "Write a verb and a path or URL, as in POST /token."
             if login and login.sign and not self.sign:
                 yield ("auth", key, "sign"), "Nothing says how to sign. Add sign to the connection."
+
+
+def credentials_in(headers: dict[str, str]) -> Iterator[str]:
+    for header, value in headers.items():
+        if _SECRET_HEADER.search(header):
+            yield value.strip()
+            yield value.strip().rpartition(" ")[2]  # without a scheme such as Bearer

@@ -15,7 +15,7 @@ from syncline.config.templates import variables_in
 from syncline.connectors.auth import Auth
 from syncline.connectors.base import ConnectorContext
 from syncline.connectors.http.auth_class import auth_from_class
-from syncline.connectors.http.connection import HttpConnection
+from syncline.connectors.http.connection import HttpConnection, credentials_in
 from syncline.connectors.routes import FORM_TYPE, Call, parameter_text
 from syncline.templating import as_text
 
@@ -23,7 +23,6 @@ from syncline.templating import as_text
 WHOLE_BODY = "$body"
 
 _SENDABLE = re.compile(r"[\t\x20-\x7e]*")
-_SECRET_HEADER = re.compile(r"auth|token|secret|key|pass|sign|cookie|session|credential", re.I)
 _SECRET_PARAMETER = re.compile(r"(token|secret|passw(or)?d|api.?key|sign(ature)?)$", re.I)
 _OTHER_CHARSET = re.compile(r"charset=.?gb\w+", re.I)
 _PER_ATTEMPT = {"token", "refresh_token", "CURRENT_TIME", "NONCE"}
@@ -41,10 +40,8 @@ class Signer(Auth):
         self._for_login = {key: _without(part, {"token"}) for key, part in self._common.items()}
         fixed = {key: self.render_fixed(key, part) for key, part in self._common.items()}
         headers = self._sendable(fixed["headers"])
-        for header, value in headers.items():
-            if _SECRET_HEADER.search(header):
-                register_secret(value)
-                register_secret(value.rpartition(" ")[2])  # without a scheme such as Bearer
+        for value in credentials_in(headers):
+            register_secret(value)
         if charset := _OTHER_CHARSET.search(CaseInsensitiveDict(headers).get("Content-Type", "")):
             raise ConfigError(
                 f"The Content-Type of {name} says {charset[0]}, but text is sent as UTF-8, so it "
