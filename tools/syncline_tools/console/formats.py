@@ -20,6 +20,7 @@ from syncline_tools.terminal import inert
 
 _LONGEST_BODY = 50_000
 _FIELDS_IN_A_SUMMARY = 4
+_JUST_NOW = 5
 _BAR_HEIGHTS = (4, 32)
 _WORK = ("created", "updated", "deleted", "queued", "done", "retry", "failed", "blocked")
 # The buttons that a job gets. The commands themselves decide what is allowed.
@@ -64,7 +65,8 @@ def _duration(seconds: float | None) -> str:
 
 
 def _ago(seconds: float) -> str:
-    return text("time.ago", time=_duration(g.backend.clock.now() - seconds))
+    age = g.backend.clock.now() - seconds
+    return text("time.just_now") if age < _JUST_NOW else text("time.ago", time=_duration(age))
 
 
 def _json(value: Json) -> str:

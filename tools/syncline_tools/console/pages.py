@@ -55,12 +55,11 @@ def codes() -> str:
 def codes_csv(table: str) -> Response:
     """The rows to add to a code table. The column `to` is left to be filled in."""
     outlines()
+    missing = [[cell(r["value"]), ""] for r in read(catalog.Codes()).rows if r["table"] == table]
+    if not missing:
+        abort(404)
     text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(["from", "to"])
-    writer.writerows(
-        [cell(row["value"]), ""] for row in read(catalog.Codes()).rows if row["table"] == table
-    )
+    csv.writer(text).writerows([["from", "to"], *missing])
     data, name = io.BytesIO(text.getvalue().encode("utf-8-sig")), f"{table}-missing.csv"
     return send_file(data, request.environ, "text/csv", as_attachment=True, download_name=name)
 
