@@ -92,7 +92,7 @@ def test_a_wrong_address_gets_a_page_and_never_widens_an_action(console):
     wrong = ["jobs?state=x", "jobs?after=x", "retry?selected=yes", "retry?cause=", "retry?id="]
     for address in [*wrong, "skip?id=nobody", "resolve", "pause?id=1"]:
         assert browser.open(f"/strategies/orders/{address}").reply.status_code == 400, address
-    for address in ("/strategies/nobody", "/strategies/orders/rebind", "/actions/1"):
+    for address in ("/strategies/nobody", "/strategies/orders/rebind", "/actions/1", "/codes/a%0Ab.csv"):
         assert browser.open(address).reply.status_code == 404
     assert "Nothing has the number SO-9" in browser.open("/search?q=+SO-9+").text
     assert "no record with the id" in browser.open("/strategies/orders/preview?id=SO-9").text
@@ -137,6 +137,15 @@ def test_a_list_comes_in_pages_and_reads_only_one(console, world, monkeypatch, t
     numbers = [[cell.a.text for cell in page if cell.a] for page in pages]
     assert [len(page) for page in numbers] == [2, 2, 1]
     assert {number for page in numbers for number in page} == {f"SO-{n}" for n in range(5)}
+
+
+def test_a_concern_has_its_next_step_in_both_languages(console, world):
+    world.tick()
+    world.qiqiao.down(10**5)
+    world.tick(3600)
+    browser = console().open("/problems")
+    assert re.search("Behind its schedule.*HTTP 503.*Run syncline pull orders", browser.text)
+    assert "检查源系统，然后运行 syncline pull orders" in browser.click("中文").text
 
 
 def test_a_count_of_many_jobs_is_kept_for_a_minute_and_says_so(console, world, monkeypatch):

@@ -146,7 +146,8 @@ class Stack:
                         "raise the quota `Concurrent executions`, which is 10 in a new account."
                     ) from None
                 if attempt == 0:
-                    say("Lambda did not start the ops function. Retrying for up to a minute.")
+                    seconds = sum(self._retry_delays)
+                    say(f"Lambda did not start the ops function. Retrying for up to {seconds} s.")
                 self._clock.sleep(self._retry_delays[attempt] * random.uniform(0.5, 1))
                 attempt += 1
 
