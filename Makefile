@@ -10,7 +10,7 @@ BENCH_VENV ?= .venv-bench
 OAUTH_VENV ?= .venv-oauth
 
 # What tests/integration needs from Debian. Missing ones are installed.
-DEBIAN_PACKAGES := mariadb-server openssl postgresql
+DEBIAN_PACKAGES := chromium fonts-noto-cjk mariadb-server nginx-light openssl postgresql
 
 .PHONY: debian-packages demo sandbox test test-integration soak bench lint format rehearse
 
@@ -24,6 +24,7 @@ test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses auto --dist worksteal
 
 test-integration: $(INSTALLED) $(OAUTH_VENV)/.installed debian-packages
+	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt playwright
 	OAUTH_VENV=$(OAUTH_VENV) $(BIN)/pytest tests/integration $(ARGS)
 
 debian-packages:

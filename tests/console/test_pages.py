@@ -92,7 +92,12 @@ def test_a_wrong_address_gets_a_page_and_never_widens_an_action(console):
     wrong = ["jobs?state=x", "jobs?after=x", "retry?selected=yes", "retry?cause=", "retry?id="]
     for address in [*wrong, "skip?id=nobody", "resolve", "pause?id=1"]:
         assert browser.open(f"/strategies/orders/{address}").reply.status_code == 400, address
-    for address in ("/strategies/nobody", "/strategies/orders/rebind", "/actions/1", "/codes/a%0Ab.csv"):
+    for address in (
+        "/strategies/nobody",
+        "/strategies/orders/rebind",
+        "/actions/1",
+        "/codes/a%0Ab.csv",
+    ):
         assert browser.open(address).reply.status_code == 404
     assert "Nothing has the number SO-9" in browser.open("/search?q=+SO-9+").text
     assert "no record with the id" in browser.open("/strategies/orders/preview?id=SO-9").text
