@@ -1,6 +1,6 @@
-"""The same job for dlt: its REST client, an incremental cursor, and a merge into DuckDB.
+"""The same job for dlt: its REST client, an incremental cursor, and a merge into a database.
 
-dlt_pipeline.py load|versions URL TOKEN PAGE_SIZE
+dlt_pipeline.py load|versions URL TOKEN PAGE_SIZE duckdb|postgres
 """
 
 import json
@@ -11,7 +11,7 @@ from dlt.sources.helpers.rest_client import RESTClient
 from dlt.sources.helpers.rest_client.auth import APIKeyAuth
 from dlt.sources.helpers.rest_client.paginators import OffsetPaginator
 
-action, url, token, page_size = *sys.argv[1:4], int(sys.argv[4])
+action, url, token, page_size, destination = *sys.argv[1:4], int(sys.argv[4]), sys.argv[5]
 
 
 class Pages(OffsetPaginator):
@@ -36,7 +36,7 @@ def customers(modified=dlt.sources.incremental("lastModifyDate", initial_value=0
     yield from client.paginate("open/applications/crm/forms/customers", params=params)
 
 
-pipeline = dlt.pipeline("bench", destination="duckdb", dataset_name="mirror")
+pipeline = dlt.pipeline("bench", destination=destination, dataset_name="mirror")
 if action == "load":
     pipeline.run(customers)
 else:

@@ -14,16 +14,18 @@ _GOALS = {"at most": operator.le, "at least": operator.ge, "under": operator.lt}
 class Figure:
     name: str
     value: float
-    relation: str  # one of _GOALS
-    goal: float
+    relation: str | None = None  # one of _GOALS; None for a figure that is only reported
+    goal: float = 0
     detail: str = ""
 
     @property
     def is_met(self) -> bool:
-        return bool(_GOALS[self.relation](self.value, self.goal))
+        return self.relation is None or bool(_GOALS[self.relation](self.value, self.goal))
 
     def __str__(self) -> str:
         goal, verdict = f"{self.relation} {self.goal:g}", "met" if self.is_met else "MISSED"
+        if self.relation is None:
+            goal = verdict = ""
         return f"{self.name:52} {self.value:6.3g}  {goal:14} {verdict:7} {self.detail}"
 
 

@@ -55,10 +55,16 @@ class Syncline(ExitStack):
 class Dlt(ExitStack):
     """It is handed a token, so no login counts against it."""
 
-    def __init__(self, qiqiao: FakeQiqiao) -> None:
+    def __init__(
+        self,
+        qiqiao: FakeQiqiao,
+        destination: str = "duckdb",
+        variables: dict[str, str] | None = None,
+    ) -> None:
         super().__init__()
+        self._variables = variables or {}
         self._folder = Path(self.enter_context(TemporaryDirectory()))
-        self._arguments = [qiqiao.url, _token(qiqiao), str(PAGE_SIZE)]
+        self._arguments = [qiqiao.url, _token(qiqiao), str(PAGE_SIZE), destination]
 
     def pull(self) -> Usage:
         return self._run("load")
@@ -73,7 +79,7 @@ class Dlt(ExitStack):
         script = Path(__file__).with_name("dlt_pipeline.py")
         variables = {"RUNTIME__DLTHUB_TELEMETRY": "false", "DLT_DATA_DIR": str(self._folder)}
         command = [str(BENCH_BIN / "python"), "-I", str(script), action, *self._arguments]
-        return timed(command, variables, self._folder)
+        return timed(command, variables | self._variables, self._folder)
 
 
 def _token(qiqiao: FakeQiqiao) -> str:
