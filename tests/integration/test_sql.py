@@ -185,6 +185,30 @@ def test_an_idle_pull_a_batch_and_a_check_by_id_take_one_statement_each(world, b
     assert found == ["SELECT"] * 2
 
 
+def test_the_documented_grants_are_enough_and_a_missing_one_uses_no_attempt(world, server, one_row):
+    bi, account = server.db, "few" if server.dialect == "postgresql" else "few@'%%'"
+    password = "password" if server.dialect == "postgresql" else "identified by"
+    server.administer(f"create user {account} {password} 'few-secret'")
+    bi.create("base", "id int primary key, doc {json}")
+    bi.insert("base", {"id": 1, "doc": "[1]"})
+    bi.run("create view shown as select * from base")
+
+    def grant(what):
+        if server.dialect == "postgresql":
+            bi.run(f"grant {what.format('')} to few")
+        else:
+            server.administer(f"grant {what.format('bi.')} to {account}")
+
+    grant("select on {}shown")
+    grant("select on {}t")
+    world.connect("bi", user="few", password="few-secret")
+    read_table(world, "shown")
+    assert pull(world) == {"1": {"id": 1, "doc": [1]}}
+    assert_waits(world, "denied")
+    grant("insert, update on {}t")
+    assert world.run("copy").exit_status == 0
+
+
 def assert_waits(world, words):
     summary = world.run("copy")
     assert summary.exit_status == 1
@@ -346,6 +370,14 @@ class TestContract(SourceContract, TargetContract):
         document = replace(self.document, before_send=lambda: seen.append(self.db.rows("t")))
         assert self.open_target().create(document).ok
         assert seen == [[]]
+
+    def test_a_connection_that_the_server_has_closed_is_opened_again(self, server):
+        target = self.open_target()
+        assert self.find(target).ok
+        server.stop()
+        server.start()
+        assert target.create(self.document).ok
+        assert len(self.stored_documents()) == 1
 
     def make_fake(self):
         return self.fake

@@ -8,7 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from syncline.base.errors import ConfigError, RejectedError
+from syncline.base.errors import RejectedError
 from syncline.base.exactjson import Json, JsonObject, get_path
 from syncline.base.times import parse_time
 from syncline.connectors.base import Reply, Source
@@ -120,7 +120,7 @@ class SqlSource(Source):
     def _columns(self) -> list[Column]:
         """Those that are read. A key such as tinyint(1) stays a number, so that it can be an id."""
         if faults := list(self._faults()):
-            raise ConfigError(" ".join(faults))
+            raise SchemaError(" ".join(faults))
         spec, columns = self._spec, self._table.columns
         names = [*(spec.fields or columns), *self._key_names, spec.modified, spec.created]
         chosen = [columns[name] for name in dict.fromkeys([*names, spec.number]) if name in columns]

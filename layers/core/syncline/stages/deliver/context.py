@@ -54,6 +54,7 @@ def open_delivery_context(run: Run) -> DeliveryContext:
     uses_record = "record" in variables_in(spec.model_dump(exclude=_USED_BY_GENERATE))
     if isinstance(run.target, SupportsEditCheck):
         run.target.check_edits(run.strategy, run.feeder, run.source)
+    source = None if spec.is_copy else run.source  # A copy only follows the mirror.
     return DeliveryContext(
         run=run.context,
         run_id=run.id,
@@ -74,7 +75,7 @@ def open_delivery_context(run: Run) -> DeliveryContext:
         hook_tasks=open_hook_tasks(run),
         mirror=run.mirror,
         inputs=job_inputs(run) if uses_record or run.target.writes_back else None,
-        cancel_check=run.source if isinstance(run.source, SupportsCancelCheck) else None,
+        cancel_check=source if isinstance(source, SupportsCancelCheck) else None,
         pacing_delay=spec.concurrency / rate if rate else 0,
     )
 
