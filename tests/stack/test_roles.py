@@ -119,6 +119,7 @@ def operators(deployed):
         "check": {"strategy": None},
         "alerts": {"strategy": None},
         "files": {"strategy": None},
+        "strategies": {"strategy": None},
         "trace": {"strategy": None, "number": "SO-1041"},
         "resolve": {"id": order, "not_sent": True},
         "skip": {"ids": [order]},
