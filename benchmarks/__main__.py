@@ -5,7 +5,7 @@ import platform
 import sys
 from argparse import ArgumentParser
 
-from benchmarks import batches, bills, completeness, shortcuts, timings
+from benchmarks import batches, bills, completeness, lookups, shortcuts, timings
 
 MEASURES = {
     measure.__name__: measure
@@ -18,6 +18,7 @@ MEASURES = {
         timings.delivery,
         batches.batches,
         bills.units,
+        lookups.lookup,
         timings.tick,
         shortcuts.shortcuts,
         completeness.churn,

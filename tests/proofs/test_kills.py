@@ -23,6 +23,7 @@ COVERED = {
     "write_backs": ["1390000", "synced"],
     "batches": ["shop POST", "shop PUT", "shop DELETE", "nos=SO-1%2CSO-2"],
     "kingdee_batches": [".BatchSave.", ".Audit.", ".UnAudit.", "Cancel", "FBillNo in ("],
+    "splits": ["shop PUT", "shop DELETE", "!blocked", "group#orders", "number#customers"],
 }
 
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from syncline.base.errors import ConfigError
 from tests.support import strategies
 from tests.support.operating import ask
 from tests.support.shop_orders import ON_DELETE
@@ -247,3 +248,41 @@ def test_each_part_of_a_gathered_group_is_made_of_its_own_rows(world):
     assert held(world) == {"SO-A": [1, 3], "SO-B": [2]}
     world.tick(200)
     assert held(world) == {"SO-A": [1, 3], "SO-C": [2]}
+
+
+def test_resend_after_split_was_added_replaces_the_old_document(world):
+    configure(world, on_delete=ON_DELETE, **SHAPES["whole"][0])
+    add(world, "A1 B2")
+    configure(world, on_delete=ON_DELETE)
+    ask(world, "resend", "orders")
+    for _ in range(2):
+        world.tick()
+    assert held(world) == {"SO-A1": [1], "SO-B1": [2]}
+
+
+def test_a_lower_limit_sends_no_new_part_while_the_old_one_cannot_shrink(world):
+    configure(world, BY_DEPOT | {"max": 3}, update=None)
+    key, _ = add(world, "A1 A2")
+    configure(world, BY_DEPOT | {"max": 1}, update=None)
+    edit(world, key, "A1 A2 A3")
+    assert world.run("orders").exit_status == 1
+    assert held(world) == {"SO-A1": [1, 2]}
+    assert set(states(world).values()) == {"failed"}
+
+
+def test_parts_that_an_idempotent_target_takes_as_one_document_are_reported(world):
+    configure(world, find=None, update=None, idempotent=True, receipt="{{ record.variables.no }}")
+    world.parallel = False
+    _, summary = add(world, "A1 B2")
+    assert summary.exit_status == 1
+    assert "one has overwritten the other" in jobs(world)["B#1"].error
+
+
+@pytest.mark.parametrize(
+    ("split", "message"),
+    [(None, "Add target.split"), ({"list": "lines"}, "Add by, max or both")],
+)
+def test_check_refuses_part_without_split_and_split_without_a_rule(world, split, message):
+    configure(world, split)
+    with pytest.raises(ConfigError, match=message):
+        world.runtime()

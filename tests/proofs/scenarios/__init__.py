@@ -6,6 +6,7 @@ from tests.proofs.scenarios.gather import Gather
 from tests.proofs.scenarios.http_source import CappedSource, DateWindows
 from tests.proofs.scenarios.orders import Orders
 from tests.proofs.scenarios.qiqiao_target import QiqiaoTarget
+from tests.proofs.scenarios.splits import Splits
 from tests.proofs.scenarios.write_backs import WriteBacks
 
 SCENARIOS = {
@@ -19,4 +20,5 @@ SCENARIOS = {
     "write_backs": WriteBacks,
     "batches": Batches,
     "kingdee_batches": KingdeeBatches,
+    "splits": Splits,
 }

@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 from syncline_tools.clock import ManualClock
-from syncline_tools.demo import batches, deliveries, incident, mirroring, reporting
+from syncline_tools.demo import batches, deliveries, incident, mirroring, reporting, splits
 from syncline_tools.demo.scene import MismatchError, Scene
 from syncline_tools.isolation import without_own_aws, write_stand_in
 from syncline_tools.stack import FunctionError, LocalStack
@@ -20,6 +20,7 @@ _CHAPTERS = {
     "Wangdiantong outbound orders to Kingdee": deliveries.outbound,
     "An assembly order": deliveries.assemblies,
     "An incident, and its chat alerts": incident.incident,
+    "An order is split by warehouse": splits.by_warehouse,
     "A copy for BI, and a join": reporting.bi_copy,
     "Materials to Kingdee, in batches": batches.materials,
 }
