@@ -6,7 +6,7 @@ import pytest
 
 from syncline.base.times import parse_time
 from syncline.domain.progress import GenerateState
-from syncline.stages.generate import gather, inputs
+from syncline.stages.generate import inputs
 from syncline_tools.aws.meter import Meter
 from tests.support import strategies
 from tests.support.forms import DAY
@@ -307,8 +307,7 @@ def test_a_group_that_was_stored_under_a_fraction_keeps_its_job(world, rows, mon
     configure(world, wait=0)
     add(rows, Decimal("7.0"), 1)
     with monkeypatch.context() as released:
-        for module in (gather, inputs):
-            released.setattr(module, "group_names", lambda *_: ["7.0"])
+        released.setattr(inputs.InputShaper, "group_names", lambda *_: ["7.0"])
         world.run("orders")
     with world.store.states.lease("orders", GenerateState) as lease:
         lease.state.native_groups = False

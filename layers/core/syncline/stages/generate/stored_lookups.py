@@ -7,6 +7,7 @@ from functools import cache
 from syncline.base.clock import Deadline
 from syncline.base.exactjson import JsonObject
 from syncline.base.keys import key_spellings, match_key
+from syncline.config.project import Project
 from syncline.config.strategies import Strategy
 from syncline.domain.indexes import ODD_NUMBERS, Index, index_values, is_built
 from syncline.domain.progress import Progress, ReadState
@@ -20,18 +21,19 @@ from syncline.store.store import Store
 class StoredLookups:
     """A strategy's progress is read before its data, so that every later change wakes the job.
 
-    `build_index` is asked once for an index that is not built, and says whether it now is.
+    `build_indexes` is asked once for a mirror that lacks an index, and says whether it built them.
     """
 
     def __init__(
         self,
+        project: Project,
         store: Store,
         progress: Mapping[str, Progress],
         deadline: Deadline,
-        build_index: Callable[[str, Index], bool],
+        build_indexes: Callable[[str], bool],
     ) -> None:
         self._store, self._progress, self._deadline = store, progress, deadline
-        self._build_index = cache(build_index)
+        self._indexes_of, self._build_indexes = cache(project.indexes_of), cache(build_indexes)
         self._walked: dict[tuple[str, Index], dict[tuple[str, ...] | None, list[str]]] = {}
 
     def read_state(self, mirror: str) -> ReadState:
@@ -54,12 +56,9 @@ class StoredLookups:
             found = [stored.get(spelling)] if "id" in by else stored.numbered(spelling)
             if live := _live(found):
                 return live
-        if "id" in by or not self._has_index(mirror, read, ODD_NUMBERS):
+        if "id" in by or ODD_NUMBERS not in self._indexes_of(mirror):
             return []
-        return list(stored.matching(ODD_NUMBERS, (match_key(key),)))
-
-    def _has_index(self, mirror: str, read: ReadState, index: Index) -> bool:
-        return is_built(index, read) or self._build_index(mirror, index)
+        return self._matching(mirror, read, ODD_NUMBERS, (match_key(key),))
 
     def _matching(
         self, mirror: str, read: ReadState, index: Index, values: tuple[str, ...]
@@ -68,7 +67,8 @@ class StoredLookups:
         stored = self._store.mirror(mirror)
         if not all(values):
             return []
-        if self._has_index(mirror, read, index):
+        is_wanted = index in self._indexes_of(mirror)
+        if is_built(index, read) or (is_wanted and self._build_indexes(mirror)):
             return list(stored.matching(index, values))
         if (mirror, index) not in self._walked:
             ids = defaultdict(list)

@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from syncline.domain.indexes import Index
 from syncline.domain.progress import GenerateState, Progress, ReadState
 from syncline.stages.document_keys import open_document_keys
 from syncline.stages.generate.builder import Builder, SaveListener
@@ -49,14 +48,14 @@ def _pull_again(run: Run, entry: int) -> set[str] | None:
     return {row for later in run.mirror.journal.after(entry) for row in later.ids}
 
 
-def _build_index(run: Run, mirror: str, index: Index) -> bool:
-    """Build an index that the mirror's own reads have not built yet. Says whether that worked."""
+def _build_indexes(run: Run, mirror: str) -> bool:
+    """Build the indexes that the mirror's own reads have not built yet. Says if that worked."""
     project, states = run.runtime.project, run.store.states
     # What a dead reader has left is for the next reader to find.
-    if index not in (wanted := project.indexes_of(mirror)) or states.progress(mirror).read.open:
+    if states.progress(mirror).read.open:
         return False
     with suppress(LeaseBusyError), states.lease(mirror, ReadState) as lease:
-        choose_indexes(wanted, lease, run.store.mirror(mirror))
+        choose_indexes(project.indexes_of(mirror), lease, run.store.mirror(mirror))
         build_indexes(lease, run.store.mirror(mirror), run.deadline)
         return True
     return False
@@ -90,7 +89,7 @@ def open_builder(
         access = None if dry else SourceAccess(partial(confirm_records, run), pull)
         guard = GroupGuard(run.context, feeder, read, inputs, access, is_current=is_current)
     parts = part_index(run, progress[run.name])
-    build_index = (lambda mirror, index: False) if dry else partial(_build_index, run)
+    project, build = run.runtime.project, (lambda _: False) if dry else partial(_build_indexes, run)
     return Builder(
         run.context,
         spec,
@@ -99,7 +98,7 @@ def open_builder(
         inputs,
         parts,
         open_document_keys(run, dry=dry),
-        Lookups(run.runtime.project, StoredLookups(run.store, progress, run.deadline, build_index)),
+        Lookups(project, StoredLookups(project, run.store, progress, run.deadline, build)),
         run.hook_factory,
         FirstSendPolicy(
             run.context,
