@@ -30,6 +30,7 @@ class SendGate:
         self._run, self._lease, self._states, self._binding = run, lease, states, binding
         self._calls = threading.Semaphore(concurrency)
         self._lock = threading.Lock()
+        self.seconds_for_a_mark = 0.05  # raised for a slow store, so that few marks need renewing
         self.closed_by: BaseException | None = None
 
     @contextmanager

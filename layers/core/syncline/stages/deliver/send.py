@@ -17,7 +17,7 @@ from syncline.stages.deliver.timeout_recovery import find_saved
 
 # A call that leaves more than this after its mark is marked again, with time to spare.
 _MARK_SLACK, _MARK_SPARE = 2, 15
-_SECONDS_FOR_A_MARK = 0.1  # allowed for each further job of the call
+_SLOWEST_MARK = 0.5
 _WAIT_FOR_FIND = 5
 _NOTHING_SENT = (TransientError, DeadlineExceededError, TemplateError, GateClosedError)
 
@@ -57,16 +57,20 @@ def send(batch: Batch, call: TargetCall) -> None:
 
 def _mark(batch: Batch, items: list[Item]) -> list[Item]:
     """Store each write as pending, before the call. Leaves out the jobs that changed meanwhile."""
-    context, marked = batch.context, []
+    context, gate, marked = batch.context, batch.gate, []
+    started = context.run.clock.now()
     for at, item in enumerate(items, 1):
         delivery, write = item.delivery, item.write
-        batch.gate.check_may_write()
-        leaves_at = delivery.now() + context.pacing_delay + _SECONDS_FOR_A_MARK * (len(items) - at)
+        gate.check_may_write()
+        other_marks = gate.seconds_for_a_mark * (len(items) - at)
+        leaves_at = delivery.now() + context.pacing_delay + other_marks
         pending = PendingWrite(write.action, write.sent, write.key, leaves_at)
         claim = None if write.action is Action.REMOVE else context.keys.key_claim(write.key)
         delivery.decide(state_machine.begin_write, pending, claim, write.verify_at)
         if delivery.job.pending_write == pending:
             marked.append(item)
+    seconds = (context.run.clock.now() - started) / len(items)
+    gate.seconds_for_a_mark = min(max(gate.seconds_for_a_mark, 1.5 * seconds), _SLOWEST_MARK)
     return marked
 
 
@@ -77,7 +81,7 @@ def _renew_marks(items: list[Item]) -> None:
         write = item.delivery.job.pending_write
         return write is not None and item.delivery.now() > write.at + _MARK_SLACK
 
-    spare = _MARK_SPARE + _SECONDS_FOR_A_MARK * (len(items) - 1)
+    spare = _MARK_SPARE + _SLOWEST_MARK * (len(items) - 1)
     while old := list(filter(is_old, items)):
         for item in old:
             item.delivery.apply(state_machine.delay_write, spare)
