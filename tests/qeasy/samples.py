@@ -117,6 +117,8 @@ class Importer:
             side and self._save(f"{role}.json", side)
             for role, side in (("source", source), ("target", target))
         ]
+        if second := options.get("call_back_target"):
+            options["call_back_target"] = self._save("second.json", second)
         self.report = import_strategy(self.config_dir, name, *paths, **options)
         return read_yaml(self.report.path).data
 

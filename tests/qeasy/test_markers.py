@@ -19,7 +19,7 @@ SKU = [field("FMaterialId", "{{_Flist.sku}}")]
         (kingdee_save(response=[field("R", children=[WRITE_BACK])]), "$.response[0].children[0]"),
         (kingdee_save(response=[field("Id", writeBack=True)]), "$.response[0].writeBack"),
         (NO_OP | {"response": [CALL_BACK]}, "$.response[0]"),
-        (kingdee_save(operation={"method": "batchArraySave", "by": "a"}), "$.operation.by"),
+        (kingdee_save(operation={"method": "none", "by": "a"}), "$.operation.by"),
         (kingdee_save(operation={"rows": 5}), "$.operation.rows"),
     ],
 )

@@ -98,6 +98,12 @@ def _command_parser(name: str) -> ArgumentParser:
         add("--schedule", metavar="CRON", help="five-field cron")
         add("--connection", metavar="NAME", help="the source's connection")
         add("--target-connection", metavar="NAME", help="the target's connection")
+        add(
+            "--callback-target",
+            type=Path,
+            metavar="FILE",
+            help="the target of its callBackStrategy",
+        )
     _add_global_options(parser)
     return parser
 

@@ -70,6 +70,7 @@ def import_qeasy(options: Namespace) -> Result[JsonObject]:
         options.schedule,
         options.connection,
         options.target_connection,
+        options.callback_target,
     )
     kinds = {
         "untranslated": report.untranslated,

@@ -24,14 +24,16 @@ def import_strategy(
     schedule: str | None = None,
     connection: str | None = None,
     target_connection: str | None = None,
+    call_back_target: Path | None = None,
 ) -> ImportReport:
     """Writes the strategy file. Raises `UsageError` on bad input, with nothing written."""
     if not re.fullmatch(r"\w[\w.-]{0,63}", name):
         raise UsageError(f"{name!r} cannot name a strategy. Use letters, digits, _ and -.")
     project = ProjectFiles.of(config_dir)
     folder = config_dir / "strategies"
+    names = [name, f"{name}_callback"] if call_back_target else [name]
     for taken, paths in files_in(folder, YAML).items():
-        if taken.lower() == name.lower():
+        if taken.lower() in map(str.lower, names):
             raise UsageError(f"{paths[0]} already exists. Choose another name, or remove it.")
     try:
         cron = valid_cron(_USUAL_SCHEDULE if schedule is None else schedule)
@@ -43,17 +45,24 @@ def import_strategy(
     if writing and writing.api != NO_OP and writing.raw.get("effect") == "QUERY":
         raise UsageError(f"{target} is a source's metadata. Give the target's as --target.")
 
+    if call_back_target and (writing is None or writing.api == NO_OP):
+        raise UsageError("--callback-target follows a write. Give the first target as --target.")
+    second = read_metadata(call_back_target) if call_back_target else None
+
     report = ImportReport(folder / f"{name}.yaml")
     if schedule is None:
         report.differs(
             reading.location, f"Metadata holds no schedule, so this one is {cron}. Set `schedule`."
         )
-    tree = Translation(project, report).strategy(
+    trees = Translation(project, report, second).strategies(
         reading, writing, cron, (connection, target_connection)
     )
     notes = [f"To supply: {finding.reason}" for finding in report.to_supply]
     notes += [f"Differs: {finding.reason}" for finding in report.differences]
-    _write_new(report.path, yamltext.dump(tree, ["Imported from Qeasy.", *notes]))
+    _write_new(report.path, yamltext.dump(trees[0], ["Imported from Qeasy.", *notes]))
+    if call_back_target:
+        heading = f"Imported from Qeasy: the callBackStrategy of {name}, whose file has the notes."
+        _write_new(folder / f"{names[1]}.yaml", yamltext.dump(trees[1], [heading]))
     return report
 
 

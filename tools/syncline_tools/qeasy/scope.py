@@ -1,6 +1,7 @@
 """Resolves the field names and variables in a Qeasy value."""
 
 import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 from syncline_tools.qeasy.expression import Expr, Kind, Precedence, constant, infix
@@ -37,6 +38,8 @@ class Scope:
     lines: tuple[ArrayElement, ...] = ()
     field_name: str = ""
     has_default: bool = False
+    named_values: Mapping[str, Callable[[], Expr]] = field(default_factory=dict)
+    has_only_named_values: bool = False
     looked_up: list[str] = field(default_factory=list)
 
     def inside(self, array: str) -> "Scope":
@@ -47,6 +50,10 @@ class Scope:
         self.report.differs(self.location, reason)
 
     def value(self, path: str) -> Expr:
+        if path in self.named_values:
+            return self.named_values[path]()
+        if self.has_only_named_values or path.startswith("primaryWriteback."):
+            raise UntranslatableError(f"`callBackStrategy` does not pass on a field {path}")
         if self.layout is None:
             raise UntranslatableError(
                 "it names a field or an unknown variable where there is no record"
@@ -63,7 +70,7 @@ class Scope:
             raise UntranslatableError(
                 f"it names a field of the lines in {head}, outside that array"
             )
-        return Expr("record").at(self.layout.steps(path))
+        return self.layout.value(path)
 
     def variable(self, name: str, before: str, less: int = 0) -> Expr:
         """A time, `less` seconds earlier. `before` is the text that leads up to it."""

@@ -20,6 +20,11 @@ _KINGDEE_KEY = re.compile(r"[A-Za-z_][\w.]*")
 # `Number` and `CreateOrgId_Id` come from a View call, and `FUnit_FNumber` may be `FUnit.FNumber`.
 _QUERY_KEY = re.compile(r"F[A-Z][A-Za-z0-9]*(_F(Entry|Detail)I[Dd]|(\.F\w+)*)|F_\w+(\.F\w+)*")
 _WANGDIANTONG_LINES = {"details_list", "goods_list"}
+_PAGING_NAMES = {
+    "page": re.compile(r"page(_?(no|num|number|index))?|current(_?page)?|start_index", re.I),
+    "offset": re.compile(r"offset|skip|start_?row", re.I),
+    "size": re.compile(r"limit|(page_?)?size|per_?page", re.I),
+}
 _PAGING = {
     "PAGINATION_START_PAGE": "page",
     "PAGINATION_START_ROW": "offset",
@@ -144,24 +149,40 @@ def http(side: Metadata, fields: Fields) -> SourceTranslation:
     report = fields.scope.report
     api = route(side, "http", report)
     nodes = side.nodes("request", "otherRequest")
-    roles = [(node, _PAGING.get(str(node.value).strip("{} "))) for node in nodes]
-    paging: Json = {role: node.name for node, role in roles if role}
-    if "page" in paging:
-        paging["first"] = report.marker(
-            side.location / "request", "say if the first page is 0 or 1"
-        )
-    elif "offset" not in paging:
-        paging = report.marker(side.location / "request", "say how the API pages, or write none")
+    roles = [(node, _paging_role(node)) for node in nodes]
+    paging = _paging([(node, role) for node, role in roles if role], side, report)
+    sizes = [str(node.value).strip() for node, role in roles if role == "size"]
     reply = side.reply_settings
     records = exactjson.as_key(reply[2]) if len(reply) > 2 else None
     spec = {
         "api": api,
         "request": fields.tree([node for node, role in roles if not role]),
         "paging": paging,
+        "page_size": next((int(size) for size in sizes if size.isdecimal() and int(size)), None),
         "success": reply_test(side, report),
         "records": records or report.marker(side.location / "otherResponse", "it has no data path"),
     }
     return SourceTranslation(spec, Layout())
+
+
+def _paging_role(node: Node) -> str | None:
+    """Tells a paging parameter by Qeasy's variable, or by its name where it is a constant."""
+    text = str(node.value).strip("{} ")
+    by_name = (role for role, name in _PAGING_NAMES.items() if name.fullmatch(node.name))
+    return _PAGING.get(text) or (next(by_name, None) if text.isdecimal() else None)
+
+
+def _paging(roles: list[tuple[Node, str]], side: Metadata, report: ImportReport) -> Json:
+    paging: JsonObject = {role: node.name for node, role in roles}
+    starts = [node for node, role in roles if role != "size"]
+    location = side.location / "request"
+    if len(starts) != 1 or len(paging) < len(roles):
+        return report.marker(location, "say how the API pages, or write none")
+    if (first := str(starts[0].value).strip()) in ("0", "1"):
+        return paging | {"first": int(first)}
+    if "page" in paging or first.isdecimal():
+        return paging | {"first": report.marker(location, "say if the first page is 0 or 1")}
+    return paging
 
 
 READERS = {"qiqiao": qiqiao, "wangdiantong": wangdiantong, "kingdee": kingdee, "http": http}

@@ -1,12 +1,16 @@
 """Joins the source and target metadata of a Qeasy strategy into one strategy."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from syncline.base import exactjson
+from syncline.base.errors import UsageError
 from syncline.base.exactjson import Json, JsonObject
 from syncline.config.strategies import SourceSpec
+from syncline_tools.qeasy.call_back import CallBack, receipt_of
 from syncline_tools.qeasy.conditions import Condition
+from syncline_tools.qeasy.expression import template
 from syncline_tools.qeasy.fields import Fields, arrays_in
 from syncline_tools.qeasy.layout import Layout
 from syncline_tools.qeasy.metadata import Metadata, is_blank
@@ -14,11 +18,12 @@ from syncline_tools.qeasy.omission_remedy import duration, translate_remedy
 from syncline_tools.qeasy.project import ProjectFiles
 from syncline_tools.qeasy.report import ImportReport, MetadataPath, UntranslatableError
 from syncline_tools.qeasy.scope import Scope
+from syncline_tools.qeasy.shapes import translate_batch, translate_shape
 from syncline_tools.qeasy.sources import READERS
-from syncline_tools.qeasy.systems import NO_OP, operation_of, other_keys, system_of
+from syncline_tools.qeasy.systems import NO_OP, WRITE_BACK, operation_of, other_keys, system_of
 from syncline_tools.qeasy.targets import WRITERS
 from syncline_tools.qeasy.window import Window
-from syncline_tools.qeasy.yamltext import ToFill
+from syncline_tools.qeasy.yamltext import ToFill, uncommented
 
 _LARGEST_PAGE = {"wangdiantong": 100, "kingdee": 2000, "qiqiao": 1000, "http": 10_000}
 
@@ -34,14 +39,16 @@ class Side:
 class Translation:
     project: ProjectFiles
     report: ImportReport
+    call_back_target: Metadata | None = None
 
-    def strategy(
+    def strategies(
         self,
         source: Metadata,
         target: Metadata | None,
         schedule: str,
         connections: tuple[str | None, str | None],
-    ) -> JsonObject:
+    ) -> list[JsonObject]:
+        """Gives the strategy and, with `call_back_target`, the second one that it feeds."""
         scope = Scope(self.report, self.project, source.location)
         reading, layout = self._source(self._side(source, connections[0]), scope)
         if target and target.api == NO_OP:
@@ -57,19 +64,24 @@ class Translation:
         tree: JsonObject = {"type": "QUERY_ONLY", "sequence": "A", "depends_on": None}
         tree["schedule"] = schedule
         writing = None
+        shape = translate_shape(source, target, layout, self.report)
+        reading |= shape.source
         if target:
-            reading["gather"] = self._gather(target, layout)
-            writing = self._target(
-                self._side(target, connections[1]), Fields(scope, condition.line_test)
-            )
-            tree |= {"type": "SYNC", "sequence": "B", "depends_on": scope.looked_up or None}
+            side, fields = self._side(target, connections[1]), Fields(scope, condition.line_test)
+            writing = self._target(side, fields, WRITE_BACK if self.call_back_target else ())
+            writing |= shape.target
+            _number_each_part(writing, self.report, target.location / "groupCalculate")
+            tree |= {"type": "SYNC", "sequence": "B", "depends_on": [*scope.looked_up] or None}
         if target or isinstance(reading.get("start"), ToFill):
             reading["start"] = ToFill("the time of the cut-over, such as 2026-01-31 00:00:00")
             self.report.supply(
                 source.location, "source.start: the time to read from. Nothing earlier is read."
             )
         reconcile = translate_remedy(source, replace(scope, layout=None))
-        return _given(tree | {"source": _given(reading), "target": writing, "reconcile": reconcile})
+        tree = _given(tree | {"source": _given(reading), "target": writing, "reconcile": reconcile})
+        if target and self.call_back_target:
+            return [tree, self._second_strategy(tree, target, scope)]
+        return [tree]
 
     def _side(self, metadata: Metadata, named: str | None) -> Side:
         system = system_of(metadata, self.project.connections.get(named or ""))
@@ -92,18 +104,13 @@ class Translation:
         size = str(exactjson.get_path(metadata.raw, "pagination.pageSize"))
         if re.fullmatch(r"[1-9][0-9]{0,8}", size):
             spec["page_size"] = min(int(size), _LARGEST_PAGE[side.system])
-        if operation_of(metadata)["method"] != "none":
-            reason = (
-                "rows are not split here; repeat over the array with $each, or use a source hook"
-            )
-            spec |= report.marker_key(metadata.location / "operation", reason)
         if metadata.raw.get("buildModel"):
             report.differs(
                 metadata.location / "buildModel", "Every field is kept as it came, uncast."
             )
         return spec | other_keys(metadata, ("condition", "omissionRemedy"), report), layout
 
-    def _key_path(self, side: Side, key: str, layout: Layout) -> str | None:
+    def _key_path(self, side: Side, key: str, layout: Layout) -> Json:
         written, location = side.metadata.raw.get(key), side.metadata.location / key
         if is_blank(written):
             needed = key == "id" and side.system in ("http", "kingdee")
@@ -112,6 +119,11 @@ class Translation:
                 if needed
                 else None
             )
+        parts = re.findall(r"\{\{([^{}|]+)\}\}", str(written))
+        if key == "id" and side.system == "http" and len(parts) == str(written).count("{{") > 1:
+            return [part.strip() for part in parts]
+        if key == "id" and side.system == "http" and operation_of(side.metadata).get("arrayKey"):
+            return self.report.marker(location, "it is a line's id; name the id of the whole row")
         path = re.fullmatch(r"\{\{([^{}|]+)\}\}|([^{}]+)", str(written).strip())
         try:
             if not path:
@@ -145,37 +157,48 @@ class Translation:
         usual = SourceSpec.model_fields["lookback"].default
         return {"lookback": duration(usual + window.overlap)} if window.overlap else {}
 
-    def _gather(self, target: Metadata, layout: Layout) -> Json:
-        operation, location = operation_of(target), target.location / "operation"
-        if operation["method"] != "merge":
-            return None
-        names, into = operation.get("field"), operation.get("bodyName")
-        names = names.split(",") if isinstance(names, str) else names
-        try:
-            if not (names and isinstance(names, list) and re.fullmatch(r"\w+", str(into or ""))):
-                raise UntranslatableError("a merge needs a `field` and a `bodyName`")
-            by = [".".join(layout.steps(str(name).strip())) for name in names]
-        except UntranslatableError as reason:
-            return self.report.marker(location, reason)
-        layout.gathered = str(into)
-        self.report.differs(
-            location,
-            "A row that comes late, changes or goes updates its one document. Every field of a "
-            "row can be used, whether or not `header` or `body` lists it.",
-        )
-        return {"by": by, "into": layout.gathered}
-
-    def _target(self, side: Side, fields: Fields) -> JsonObject:
+    def _target(self, side: Side, fields: Fields, translated: Collection[str] = ()) -> JsonObject:
         metadata = side.metadata
         spec = {"connection": side.connection, **WRITERS[side.system](metadata, fields)}
-        method = operation_of(metadata)["method"]
-        if method not in ("none", "merge") and (method, side.system) != (
-            "batchArraySave",
-            "kingdee",
-        ):
-            reason = "one record makes one call here, and how Qeasy wraps several is not published"
-            spec |= self.report.marker_key(metadata.location / "operation", reason)
-        return spec | other_keys(metadata, (), self.report)
+        spec |= translate_batch(metadata, side.system, self.report)
+        return spec | other_keys(metadata, translated, self.report)
+
+    def _second_strategy(self, first: JsonObject, target: Metadata, scope: Scope) -> JsonObject:
+        """Translates the strategy that `callBackStrategy` feeds."""
+        assert self.call_back_target and scope.layout
+        call_back, source, name = CallBack.of(target), first["source"], self.report.path.stem
+        if call_back is None:
+            raise UsageError(f"{target.location.file} has no callBackStrategy to translate.")
+        tree: JsonObject = {"type": "SYNC", "sequence": "C", "source": {"mirror": name}}
+        by = "number" if source.get("number") else "id"
+        receipt = receipt_of(name, by, source.get(by) or "id")
+        number = first["target"].get("number")
+        numbers = (node for node in target.nodes("request") if node.name == number)
+        try:
+            if scope.layout.gathered or scope.layout.line_records:
+                raise UntranslatableError(
+                    "what it is given for a regrouped record is not published"
+                )
+            fields = Fields(call_back.scope(scope, receipt, next(numbers, None)))
+        except UntranslatableError as reason:
+            return tree | self.report.marker_key(target.location / "callBackStrategy", reason)
+        second = self.call_back_target
+        spec = self._target(self._side(second, None), fields)
+        if operation_of(second)["method"] == "merge" or second.raw.get("groupCalculate"):
+            spec |= self.report.marker_key(second.location, "add `source.gather` by hand")
+        return tree | {"target": spec | {"requires": [template(receipt)]}}
+
+
+def _number_each_part(target: JsonObject, report: ImportReport, location: MetadataPath) -> None:
+    """Gives the second and later documents of a group numbers of their own."""
+    if "rows" not in target.get("split", {}):
+        return
+    number = target["request"].get(target.get("number"))
+    if number is None:
+        report.supply(location, "A number for each document of a group: add {{ part.index }}.")
+        return
+    text = str(uncommented(number)).replace("|or_else(omit) }}", " }}")
+    target["request"][target["number"]] = text + "{{ '-' ~ part.index if part.index > 1 else '' }}"
 
 
 def _given(tree: JsonObject) -> JsonObject:

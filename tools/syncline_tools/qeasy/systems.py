@@ -21,13 +21,13 @@ _VERBS = ("GET", "POST", "PUT", "PATCH")
 _IGNORED_KEYS = frozenset({
     "api", "type", "effect", "method", "id", "number", "name", "idCheck", "autoFillResponse",
     "buildModel", "request", "otherRequest", "response", "otherResponse", "operation", "pagination",
+    "beatFlat", "groupCalculate",
 })  # fmt: skip
 _UNPUBLISHED = "the key is not in Qeasy's published format"
 _NO_COUNTERPART = {
-    "beatFlat": "rows are not split here; repeat over the array with $each, or use a source hook",
     "formatResponse": "records are kept as they came; format the field where the target uses it",
-    "groupCalculate": "use source.gather, and add up the lines in a template or a hook",
-    "callBackStrategy": "write a second strategy that uses delivered(), or a hook",
+    "callBackStrategy": "import again, with the second strategy's target as --callback-target",
+    "primaryWriteback": "a receipt is kept by itself, for delivered(); note other fields in a hook",
     "delay": "its meaning is not published; remove this line if the delay is not needed",
     "autoCheck": "its meaning is not published; for Kingdee, `then: [submit, audit]` audits",
 }
@@ -35,10 +35,11 @@ _NO_COUNTERPART = {
 
 _OPERATION_KEYS = {
     "none": (),
+    "splitArray": ("arrayKey",),
     "batchArraySave": ("rows", "rowsKey"),
     "merge": ("field", "header", "body", "bodyName"),
 }
-_WRITE_BACK = ("callBackStrategy", "primaryWriteback")
+WRITE_BACK = ("callBackStrategy", "primaryWriteback")
 
 
 def system_of(side: Metadata, named_type: object) -> str:
@@ -96,7 +97,9 @@ def other_keys(side: Metadata, translated: Collection[str], report: ImportReport
         known = _OPERATION_KEYS.get(str(operation["method"]), operation)
         if key not in known and not is_blank(operation[key]):
             markers |= report.marker_key(side.location / "operation" / key, _UNPUBLISHED)
-    for location, reason in _response_findings(side.nodes("response")):
+    for location, reason in _response_findings(
+        [node for node in side.nodes("response") if node.name not in translated]
+    ):
         markers |= report.marker_key(location, reason)
     return markers
 
@@ -104,8 +107,8 @@ def other_keys(side: Metadata, translated: Collection[str], report: ImportReport
 def _response_findings(nodes: list[Node]) -> Iterator[tuple[MetadataPath, str]]:
     """Finds the parts of `response` that do more than describe a field of the reply."""
     for node in nodes:
-        if node.name in _WRITE_BACK:
-            yield node.location, _NO_COUNTERPART["callBackStrategy"]
+        if node.name in WRITE_BACK:
+            yield node.location, _NO_COUNTERPART[node.name]
             continue
         for key in node.unknown_keys:
             yield node.location / key, _NO_COUNTERPART.get(key, _UNPUBLISHED)

@@ -100,7 +100,7 @@ def _totals(rows: Any, by: Any = (), sum: Any = ()) -> list[JsonObject]:
     if not isinstance(rows, list | tuple):
         raise TemplateError(f"totals needs a list, not {describe(rows)}.")
     keys, amounts = ([paths] if isinstance(paths, str) else list(paths) for paths in (by, sum))
-    names = _short_names([*keys, *amounts])
+    names = totals_names([*keys, *amounts])
     groups: dict[tuple[str, ...], JsonObject] = {}
     for at, row in enumerate(rows, 1):
         use_steps(len(names))
@@ -125,7 +125,8 @@ def _totals(rows: Any, by: Any = (), sum: Any = ()) -> list[JsonObject]:
     return list(groups.values())
 
 
-def _short_names(paths: list[str]) -> dict[str, str]:
+def totals_names(paths: list[str]) -> dict[str, str]:
+    """Gives the name that each path has in the rows of `totals`."""
     names = {path: path.rpartition(".")[2] for path in paths}
     if len(set(paths)) < len(paths):
         raise TemplateError("totals names a field twice. Name it in either `by` or `sum`.")

@@ -71,6 +71,16 @@ def under(value: Json, *keys: str) -> Json:
     return value
 
 
+def flat_rows(rows: list[Json], array: str) -> list[Json]:
+    """Gives one row for each line, with its header's fields and its own as `array_field`."""
+    return [
+        {key: value for key, value in row.items() if key != array}
+        | {f"{array}_{key}": value for key, value in line.items()}
+        for row in require_defined(rows)
+        for line in row.get(array) or []
+    ]
+
+
 def passes(value: Json, sign: str, bound: Json) -> bool:
     """Compares as PHP does: as numbers where both sides look like one, otherwise as text."""
     sides = [loose_text(value), loose_text(bound)]
@@ -276,6 +286,7 @@ FILTERS: dict[str, Callable[..., Json]] = {
     "text": loose_text,
     "boolean": boolean,
     "under": under,
+    "flat_rows": flat_rows,
     "passes": passes,
     "required": require_defined,
     "sql_literal": literal,
