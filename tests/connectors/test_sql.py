@@ -4,6 +4,8 @@ import pytest
 
 from syncline.base.errors import ConfigError
 from syncline.connectors.sql.config import SqlConnection
+from syncline_tools.isolation import write_stand_in
+from syncline_tools.systems import Systems
 from tests.support.databases import Database, copy_to_table, read_table
 from tests.support.sql_behaviour import SourceBehaviour, TargetBehaviour
 
@@ -79,6 +81,16 @@ def test_check_names_a_wrong_target(world, target, words):
     copy_to_table(world, ["id"], **target)
     with pytest.raises(ConfigError, match=words):
         world.runtime()
+
+
+def test_the_sandbox_sets_a_database_offline(world, db, tmp_path):
+    world.connect("bi", **db.connection)
+    read_table(world)
+    with Systems(world.clock) as systems:
+        write_stand_in(world.root, tmp_path / "stand-in", None, systems.connections, systems.robots)
+    world.config = tmp_path / "stand-in/layers/config"
+    with pytest.raises(ConfigError, match="bi is offline"):
+        world.stage("pull", "t")
 
 
 def test_a_mistyped_file_is_not_created(world, tmp_path):

@@ -108,7 +108,13 @@ def test_postgresql_types_of_its_own(world, bi):
     bi.create("t", f"id int primary key, {types}, note json, code short_code")
     form = copy_to_table(world, ["id", *values])
     for n, change in enumerate(
-        [{}, {"code": "abc"}, {"sums": ["1.505"]}, {"note": "\0", "tags": ["\0"]}]
+        [
+            {},
+            {"code": "abc"},
+            {"sums": ["1.505"]},
+            {"at": "0001-01-01T00:00:00"},
+            {"note": "\0", "tags": ["\0"]},
+        ]
     ):
         form.add(values | {"id": n} | change)
     world.run("copy")

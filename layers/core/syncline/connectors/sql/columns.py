@@ -8,7 +8,7 @@ import re
 import struct
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date, datetime, time, tzinfo
+from datetime import UTC, date, datetime, time, tzinfo
 from decimal import Decimal, InvalidOperation
 from enum import Enum, auto
 from typing import Any
@@ -177,13 +177,20 @@ class Column:
         moment = read_time(value, zones.strategy)
         if moment is None:
             raise self._unfit(value, "is not a time", "Convert it with |datetime")
+        try:
+            if self.kind is Kind.INSTANT:
+                moment = moment.astimezone(UTC).astimezone(zones.session)
+            else:
+                moment = moment.astimezone(
+                    zones.strategy if self.kind is Kind.DATE else zones.stored
+                )
+        except OverflowError:
+            raise self._unfit(value, "is outside the years 1 to 9999", "Send null") from None
         if self.kind is Kind.DATE:
-            if (moment := moment.astimezone(zones.strategy)).time() != time():
+            if moment.time() != time():
                 raise self._unfit(value, "would lose its time of day", "Add |date")
             return moment.date()
         self._check_fraction(value, f"{moment.microsecond:06}")
-        with suppress(OverflowError):
-            moment = moment.astimezone(zones.session if self.kind is Kind.INSTANT else zones.stored)
         return moment if self.kind is Kind.INSTANT else moment.replace(tzinfo=None)
 
     def _check_fraction(self, value: Json, otherwise: str) -> None:

@@ -205,7 +205,7 @@ class SqlSource(Source):
         # MySQL uses no index to compare rows.
         after = columns[-1] > values[-1]
         for sql, value in zip(columns[-2::-1], values[-2::-1], strict=True):
-            after = (sql >= value) & ((sql > value) | after)
+            after = (sql > value) | ((sql == value) & after)
         return after
 
     def _place(self, order: list[Column], row: sa.Row[Any]) -> list[Json]:
