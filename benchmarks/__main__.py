@@ -5,7 +5,7 @@ import platform
 import sys
 from argparse import ArgumentParser
 
-from benchmarks import batches, bills, completeness, lookups, shortcuts, timings
+from benchmarks import batches, bills, completeness, lookups, shortcuts, sql_copy, timings
 
 MEASURES = {
     measure.__name__: measure
@@ -17,6 +17,7 @@ MEASURES = {
         timings.rate,
         timings.delivery,
         batches.batches,
+        sql_copy.sql,
         bills.units,
         lookups.lookup,
         timings.tick,
