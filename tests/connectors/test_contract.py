@@ -2,6 +2,9 @@
 
 from syncline.testing import SourceContract, TargetContract
 from syncline_tools.clock import ManualClock
+from syncline_tools.fakes.dingtalk import FakeDingtalk
+from syncline_tools.fakes.feishu import FakeFeishu
+from syncline_tools.fakes.jushuitan import FakeJushuitan
 from syncline_tools.fakes.kingdee import FakeKingdee
 from syncline_tools.fakes.qiqiao import FakeQiqiao
 from syncline_tools.fakes.shop import FakeShop
@@ -126,3 +129,71 @@ class TestWangdiantong(SourceContract, ChecksById):
 
     def delete_record(self, row):
         self.fake.delete(row)
+
+
+class TestJushuitan(SourceContract, TargetContract, ChecksById):
+    wrong_login = {"app_secret": WRONG}
+    sample = SourceContract.sample | {"shop_id": FakeJushuitan.shop_id}
+    source = target = {"api": "orders"}
+    number_field = "so_id"
+
+    def make_fake(self):
+        return FakeJushuitan(ManualClock())
+
+    def add_record(self, fields):
+        return self.fake.order(**fields)["o_id"]
+
+    def delete_record(self, row):
+        self.fake.delete(row)
+
+    def stored_documents(self):
+        return self.fake.orders
+
+    def is_write(self, request):
+        return request.path.endswith("/upload")
+
+
+class TestDingtalk(SourceContract, ChecksById):
+    wrong_login = {"app_secret": WRONG}
+    sample = {key: str(value) for key, value in SourceContract.sample.items()}
+    source = {"process_code": FakeDingtalk.process_code}
+
+    def make_fake(self):
+        return FakeDingtalk(ManualClock())
+
+    def add_record(self, fields):
+        return self.fake.submit(fields)
+
+    def delete_record(self, row):
+        del self.fake.approvals[row["id"]]
+
+    def fields_of(self, row):
+        return row["form"]
+
+
+class TestFeishu(SourceContract, TargetContract, FindsAndUpdates):
+    wrong_login = {"app_secret": WRONG}
+    table = {"app_token": FakeFeishu.app_token, "table_id": "tblRows"}
+    source = table | {"modified_column": "更新时间", "id": "record_id"}
+    target = table | {"number": "no"}
+    sends_with_one_key = 2
+
+    def make_fake(self):
+        fake = FakeFeishu(ManualClock())
+        self.rows = fake.table("tblRows")
+        return fake
+
+    def add_record(self, fields):
+        return self.rows.add(fields)
+
+    def delete_record(self, row):
+        del self.rows.rows[row["record_id"]]
+
+    def fields_of(self, row):
+        return row["fields"]
+
+    def stored_documents(self):
+        return self.rows.values()
+
+    def is_write(self, request):
+        return request.path.endswith("/batch_create")

@@ -171,17 +171,21 @@ def test_the_library_names_no_vendor_outside_its_connector():
         "七巧",
         "金蝶",
         "旺店通",
+        "聚水潭",
         "prettyValue",
         "realValue",
         "FBillNo",
         "FModifyDate",
     ]
     skipped = [library / "connectors" / name for name in (*vendors, "registry.py")]
+    # These two vendors also have chat robots, which are no connectors.
+    robots = [library / name for name in ("alerts", "config/alerts.py", "domain/alerts.py")]
     named = [
         f"{file.relative_to(library)}: {word}"
         for file in library.rglob("*.py")
         if not any(map(file.is_relative_to, skipped))
         for word in re.findall("|".join(words), file.read_text("utf-8"), re.IGNORECASE)
+        if not (word.lower() in ("dingtalk", "feishu") and any(map(file.is_relative_to, robots)))
     ]
     assert named == []
 

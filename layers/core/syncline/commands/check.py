@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from syncline.base.errors import ConfigError
 from syncline.base.folders import digests, read_folder
+from syncline.commands.quota import quota_estimates
 from syncline.commands.result import Result
 from syncline.commands.rows import CheckRow, FileRow
 from syncline.config.problems import Report
@@ -39,6 +40,7 @@ def check_project(
     if secrets is not None:
         unset = sorted(name for name in project.secret_names() if not secrets.get(name))
         message += f" These secrets are not set: {', '.join(unset)}." if unset else ""
+    message = "\n".join([message, *quota_estimates(project, now)])
     return Result([_row(strategy, now) for strategy in project.strategies.values()], message)
 
 

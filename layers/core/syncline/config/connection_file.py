@@ -25,6 +25,8 @@ from syncline.config.validation import as_object, beyond, build
 from syncline.config.yamlfile import read_yaml
 from syncline.templating import Renderer
 
+_QUOTA = "monthly_calls"
+
 
 class ConnectionFile:
     def __init__(self, config_dir: Path, environment: Environment, known: ConnectorTypes) -> None:
@@ -59,6 +61,13 @@ class ConnectionFile:
         if name not in self.types:
             raise ConfigError(f"There is no connection {name}. {suggest(name, self.types)}")
         return self.types[name]
+
+    def monthly_calls(self, name: str) -> int | None:
+        """The connection's quota, which can be known without its secrets."""
+        field = self.connectors[self.type_of(name)].connection_model.model_fields.get(_QUOTA)
+        entry = self.file.data[name]
+        given = fill(entry.get(_QUOTA), self._renderer(entry), [], ())
+        return int(given) if str(given).isdecimal() else field.default if field else None
 
     def connection(self, name: str, secrets: Mapping[str, str]) -> ConnectionSpec:
         model = self.connectors[self.type_of(name)].connection_model

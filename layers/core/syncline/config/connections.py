@@ -19,6 +19,10 @@ Rate = Annotated[
     float | None,
     Field(gt=0, description="Requests a second, shared by all strategies on this connection."),
 ]
+MonthlyCalls = Annotated[
+    int | None,
+    Field(gt=0, description="The plan's calls a month. `check` compares the schedules with it."),
+]
 
 
 class ConnectionSpec(Spec):
@@ -60,6 +64,7 @@ class ApiConnection(ConnectionSpec):
 
     base_url: Text = Field(description="The address that each `api` is added to.")
     timeout: Timeout = Field(30, description="How long to wait for a reply: 30, 30s or 2m.")
+    monthly_calls: MonthlyCalls = None
 
     @field_validator("base_url")
     @classmethod

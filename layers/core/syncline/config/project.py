@@ -57,6 +57,9 @@ class Project:
     def connection_type(self, name: str) -> str:
         return self._connections.type_of(name)
 
+    def monthly_calls(self, connection: str) -> int | None:
+        return self._connections.monthly_calls(connection)
+
     @property
     def field_aliases(self) -> dict[str, str]:
         """The other names under which templates find a field, for the systems of this project."""

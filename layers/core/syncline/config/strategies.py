@@ -84,6 +84,11 @@ class SourceSpec(Spec):
         return True
 
     @property
+    def rereads_open_records(self) -> bool:
+        """Whether a pull makes more calls while some records are open."""
+        return False
+
+    @property
     def request_template(self) -> JsonObject:
         """The parameters that are rendered for each window."""
         return self.request

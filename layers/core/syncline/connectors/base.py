@@ -104,6 +104,14 @@ class SupportsDiagnosis(Protocol):
 
 
 @runtime_checkable
+class SupportsOpenList(Protocol):
+    """A source with `refresh_while` that can list its open records, which saves reading each."""
+
+    def list_open(self, references: list[JsonObject], now: int) -> Iterator[list[str]]:
+        """Yield the ids of each page of records that are still open. It may leave some out."""
+
+
+@runtime_checkable
 class SupportsFind(Protocol):
     """A target that can be asked whether it has a document."""
 
@@ -205,6 +213,7 @@ class Source(ABC):
     reconcile_span: int | None = None  # seconds that a reconcile looks back by default
     archives: bool = False  # it stops listing old rows, so only a check by id can show a delete
     by_version: bool = False  # the cursor is a row version, which the next pull continues from
+    lists_before_start: bool = False  # it cannot ask from `start`, so older rows are dropped
     max_age: int | None = None  # a window may begin at most this many seconds ago
     max_rows: int | None = None  # a window lists no more rows than this
     reconcile_interval: int | None = None  # seconds between default reconciles; 0 for none

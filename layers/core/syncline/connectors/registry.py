@@ -18,7 +18,7 @@ from syncline.connectors.base import Connector, ConnectorContext
 from syncline.hooks.library import HookLibrary
 
 # Each is the name of a package in syncline.connectors, which is imported only when it is used.
-BUILT_IN = ("http", "kingdee", "qiqiao", "sql", "wangdiantong")
+BUILT_IN = ("dingtalk", "feishu", "http", "jushuitan", "kingdee", "qiqiao", "sql", "wangdiantong")
 
 T = TypeVar("T")
 

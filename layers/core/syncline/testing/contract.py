@@ -25,7 +25,8 @@ from syncline.base.errors import (
     ThrottledError,
     TransientError,
 )
-from syncline.base.exactjson import Json, JsonObject
+from syncline.base.exactjson import Json, JsonObject, digest
+from syncline.config.strategies import SourceSpec
 from syncline.connectors.base import Connector, Source, Target
 from syncline.connectors.registry import ConnectorRegistry
 from syncline.domain.reading import PageRef, RowMetadata
@@ -87,20 +88,28 @@ class SourceContract(_Contract):
         return row
 
     def open_source(self, connector: Connector) -> Source:
+        return connector.source(self._source_spec(connector), _RENDERER)
+
+    def _source_spec(self, connector: Connector) -> SourceSpec:
         assert connector.source_model
-        return connector.source(connector.source_model(connection="fake", **self.source), _RENDERER)
+        return connector.source_model(connection="fake", **self.source)
 
     def read_all(self, connector: Connector) -> list[Json]:
         source, page = self.open_source(connector), PageRef(size=2)
         rows: list[Json] = []
+        template = self._source_spec(connector).request_template
+        now = int(self.fake.clock.now()) + 1
+        params = _RENDERER.render(template, LAST_SYNC_TIME=now - 3000, CURRENT_TIME=now)
         for _ in range(_MOST_PAGES):
-            request = source.request(self.source.get("request", {}), page)
+            request = source.request(params, page)
             reply = source.call(exactjson.copy(request), page)
             if reply.error:
                 raise reply.error
-            rows += (found := source.rows(exactjson.copy(reply.body)))
+            found = source.rows(exactjson.copy(reply.body))
+            rows += map(source.completer.complete, found) if source.completer else found
             if not (reply.info.next_cursor if source.by_cursor else found):
-                return rows
+                # A list that is read by version shows the last row of a page again.
+                return list({digest(r): r for r in rows}.values()) if source.by_version else rows
             page = replace(page, index=page.index + 1, cursor=reply.info.next_cursor)
         pytest.fail(f"The list did not end after {_MOST_PAGES} pages.")
 
@@ -190,6 +199,8 @@ class SourceContract(_Contract):
 class TargetContract(_Contract):
     target: ClassVar[JsonObject]  # a strategy's `target`, without `connection` and `request`
     number_field: ClassVar[str] = "no"  # the field of a request that `find` asks for
+    # For a system that takes an idempotency key: how often one `create` may send its call.
+    sends_with_one_key: ClassVar[int] = 1
 
     @abstractmethod
     def stored_documents(self) -> list[JsonObject]:
@@ -264,7 +275,7 @@ class TargetContract(_Contract):
         self, fault: JsonObject, verdict: Verdict
     ) -> None:
         target = self.open_target()
-        self.fake.fail(when=self.is_write, after=True, **fault)
+        self.fake.fail(when=self.is_write, after=True, times=self.sends_with_one_key, **fault)
         assert target.create(self.document).verdict is verdict
         assert len(self.stored_documents()) == 1
         if target.finder:

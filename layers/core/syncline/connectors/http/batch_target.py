@@ -42,8 +42,7 @@ class HttpBatchTarget(HttpTarget):
         calls, items = zip(*(self._item(spec, one) for one in documents), strict=True)
         names = [self._name(*pair) for pair in zip(items, documents, strict=True)]
         body = batches.batch_body(list(items), batch.into, self._renderer.render(batch.request))
-        call = replace(calls[0], json=body)
-        whole = self._client.write(call, before_send, needs_json=self._success(spec) is not True)
+        whole = self._write(spec, replace(calls[0], json=body), before_send)
         if whole.status == 204 and operation != "create":
             return [Outcome(Verdict.SUCCESS, receipt=one.receipt, status=204) for one in documents]
         if whole.verdict not in (Verdict.SUCCESS, Verdict.REFUSED):
@@ -75,6 +74,9 @@ class HttpBatchTarget(HttpTarget):
             self._found(spec, rows.get(name, []), document) if name else None
             for name, document in zip(map(as_key, values), documents, strict=True)
         ]
+
+    def _write(self, spec: WriteSpec, call: Call, before_send: BeforeSend) -> Outcome:
+        return self._client.write(call, before_send, needs_json=self._success(spec) is not True)
 
     def _write_spec(self, operation: Operation) -> WriteSpec:
         calls = {"update": self._spec.update, "delete": self._spec.on_delete}

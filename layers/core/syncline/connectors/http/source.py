@@ -1,6 +1,7 @@
 """A REST list as a source. A connector for a named system presets it and overrides `reshape`."""
 
 from dataclasses import replace
+from datetime import tzinfo
 
 from syncline.base.exactjson import Json, JsonObject, as_key, get_path
 from syncline.base.keys import row_id
@@ -12,13 +13,14 @@ from syncline.connectors.http.row_calls import ChildList, Detail
 from syncline.connectors.http.source_config import URL_QUERY, HttpSourceSpec
 from syncline.connectors.routes import Route
 from syncline.connectors.values import epoch_milliseconds, whole_number
-from syncline.domain.reading import PageRef, RowMetadata
+from syncline.domain.reading import PageInfo, PageRef, RowMetadata
 from syncline.templating import Renderer
 
 
 class HttpSource(Source):
     # The reader spends a few calls to test an unknown API's caps, paging and unit of time.
     is_known_api = False
+    row_zone: tzinfo | None = None  # of times that name no zone; by default the strategy's
 
     def __init__(self, client: Client, spec: HttpSourceSpec, renderer: Renderer) -> None:
         self.client, self.spec, self.renderer = client, spec, renderer
@@ -40,6 +42,7 @@ class HttpSource(Source):
         self.page_size = spec.page_size or whole_number(own_size) or self.page_size
         self.by_cursor = not spec.paging.is_numbered
         self.by_version = bool(spec.paging.version)
+        self.lists_before_start |= self.by_version
         self.longest_window = spec.max_window if spec.has_window_end else None
         self.max_age = spec.max_age if spec.has_window else None
         self.max_rows = spec.max_rows
@@ -67,12 +70,19 @@ class HttpSource(Source):
         name = self._id_fields[0]
         return [row if isinstance(row, dict | list) else {"id": row, name: row} for row in rows]
 
+    def read_page(self, request: JsonObject, page: PageRef) -> tuple[list[Json], PageInfo]:
+        """Read one page for a connector's own question, or raise the reply's error."""
+        reply = self.call(request, page)
+        if reply.error:
+            raise reply.error
+        return self.rows(reply.body), reply.info
+
     def metadata(self, row: Json) -> RowMetadata:
-        spec = self.spec
+        spec, zone = self.spec, self.row_zone or self.renderer.zone
         times = {
             path: time
             for path in (spec.modified, spec.created)
-            if path and (time := epoch_milliseconds(get_path(row, path), self.renderer.zone))
+            if path and (time := epoch_milliseconds(get_path(row, path), zone))
         }
         stamps = {path: time // 1000 for path, time in times.items()}
         position = whole_number(get_path(row, spec.paging.key or "")) if self.by_version else None

@@ -137,6 +137,10 @@ class HttpSourceSpec(SourceSpec):
         return bool(self.paging.size)
 
     @property
+    def rereads_open_records(self) -> bool:
+        return bool(self.refresh_while)
+
+    @property
     def request_template(self) -> JsonObject:
         return with_query(self.api, self.request, self.query)
 

@@ -1,8 +1,10 @@
 """The last step of a pull: read the records that `refresh_while` names again, by id."""
 
-from itertools import islice
+from contextlib import suppress
+from itertools import chain, islice
 
-from syncline.base.errors import SynclineError
+from syncline.base.errors import RejectedError, SynclineError
+from syncline.connectors.base import SupportsOpenList
 from syncline.domain.guards import too_many_deletes
 from syncline.stages.pull.details import CALLS_AT_ONCE, Details
 from syncline.stages.pull.id_hashes import id_hash
@@ -18,7 +20,8 @@ def refresh(reader: Reader) -> None:
     state, rereads = reader.state, details.rereads
     _search_mirror(reader, details)
     left = (name for name in rereads.entries if name > state.refreshed_to)
-    due = iter(sorted(name for name in left if id_hash(name) not in details.asked))
+    unasked = {name for name in left if id_hash(name) not in details.asked}
+    due = iter(sorted(unasked - _still_open(reader, details, unasked)))
     gone: list[str] = []
     while ids := list(islice(due, 4 * CALLS_AT_ONCE)):
         reader.context.deadline.check()
@@ -26,6 +29,18 @@ def refresh(reader: Reader) -> None:
         state.refreshed_to = ids[-1]
     state.refreshed_to = ""
     _delete(reader, details, gone)
+
+
+def _still_open(reader: Reader, details: Details, ids: set[str]) -> set[str]:
+    """The records that the source lists as open, where that takes fewer calls than reading them."""
+    entries, source = details.rereads.entries, details.source
+    known = {name for name in ids if "tries" not in entries[name]}
+    if len(known) < 2 or not isinstance(source, SupportsOpenList):
+        return set()
+    pages = source.list_open([entries[name]["row"] for name in known], reader.now())
+    with suppress(RejectedError):
+        return known.intersection(chain.from_iterable(islice(pages, len(known) - 1)))
+    return set()
 
 
 def _search_mirror(reader: Reader, details: Details) -> None:

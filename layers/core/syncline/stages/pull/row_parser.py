@@ -47,6 +47,7 @@ class RowParser:
         self, strategy: Strategy, source: Source, id_path: IdPath, renderer: Renderer
     ) -> None:
         self._spec, self._zone = strategy.source, strategy.zone
+        self._start, self._has_window = strategy.start_at or 0, strategy.source.has_window
         self._source, self._id_path, self._renderer = source, id_path, renderer
         named = self._spec.id if self._spec.id != self._id_path else None
         self._number_path = self._spec.number or (named if isinstance(named, str) else None)
@@ -54,6 +55,8 @@ class RowParser:
     def parse(self, rows: list[Json], window_start: int) -> Batch:
         batch = Batch()
         for row in rows:
+            if self._source.lists_before_start and self._is_before_start(row, window_start):
+                continue
             record_id = row_id(row, self._id_path)
             try:
                 record = self._record(record_id, row, window_start)
@@ -66,6 +69,11 @@ class RowParser:
             if not (twin and record.head.is_older_than(twin.head)):
                 batch.records[record.head.id] = record
         return batch
+
+    def _is_before_start(self, row: Json, window_start: int) -> bool:
+        """A backfill's window may begin before `start`."""
+        start = min(self._start, window_start) if self._has_window else self._start
+        return max(self._source.metadata(row).stamps.values(), default=start) < start
 
     def _record(self, record_id: str | None, row: Json, window_start: int) -> Record:
         if record_id is None:

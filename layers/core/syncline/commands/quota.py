@@ -1,0 +1,41 @@
+"""Estimates the calls that the schedules make in a month, for connections with `monthly_calls`."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from syncline.config.project import Project
+from syncline.config.strategies import Strategy
+from syncline.domain.schedule import count_runs
+
+_MONTH = 30 * 86400
+
+
+def quota_estimates(project: Project, now: float) -> Iterator[str]:
+    """Yield a few sentences for each such connection that an enabled strategy reads."""
+    readers = defaultdict[str, list[Strategy]](list)
+    for strategy in project.strategies.values():
+        if strategy.enabled and strategy.source.connection:
+            readers[strategy.source.connection].append(strategy)
+    for name, strategies in readers.items():
+        if quota := project.monthly_calls(name):
+            yield _estimate(name, quota, strategies, now)
+
+
+def _estimate(name: str, quota: int, strategies: list[Strategy], now: float) -> str:
+    def runs(strategy: Strategy, schedule: str | None) -> int:
+        return count_runs(schedule, strategy.zone, now, now + _MONTH) if schedule else 0
+
+    pulls = [(one, runs(one, one.schedule)) for one in strategies]
+    reconciles = sum(runs(one, one.reconcile.schedule) for one in strategies)
+    idle = reconciles + sum(count for _, count in pulls)
+    busy = idle + sum(count for one, count in pulls if one.source.rereads_open_records)
+    text = (
+        f"The connection {name} allows {quota:,} calls a month. The schedule of "
+        f"{', '.join(one.name for one in strategies)} makes {idle:,} when nothing changes"
+        + f", and at least {busy:,} while records are open" * (busy > idle)
+        + ". Logins and new or changed records add more."
+        + f" So do {reconciles:,} reconciles, which each read the records again." * (reconciles > 0)
+    )
+    if busy > quota:
+        text += " That is over the quota. Make `schedule` less frequent, or raise `monthly_calls`."
+    return text
