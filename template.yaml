@@ -169,7 +169,7 @@ Resources:
 
   CoreLayer:
     Type: AWS::Serverless::LayerVersion
-    Metadata: {BuildMethod: python3.13, BuildArchitecture: x86_64}
+    Metadata: {BuildMethod: makefile, BuildArchitecture: x86_64}  # to add bytecode
     Properties:
       LayerName: !Sub ${AWS::StackName}-core
       ContentUri: layers/core/

@@ -18,6 +18,8 @@ SHIPPED = (
     "functions",
     "hooks",
     "layers/config",
+    "layers/core/Makefile",
+    "layers/core/build_layer.py",
     "layers/core/requirements.txt",
     "schemas",
     "template.yaml",
