@@ -263,7 +263,9 @@ Resources:
                   - dynamodb:PutItem
                   - dynamodb:Query
                 Resource: [!GetAtt MirrorTable.Arn, !GetAtt StateTable.Arn]
-              - {Effect: Allow, Action: dynamodb:Scan, Resource: !GetAtt StateTable.Arn}
+              - Effect: Allow
+                Action: [dynamodb:Scan, dynamodb:UpdateItem]
+                Resource: !GetAtt StateTable.Arn
               - Effect: Allow
                 Action: dynamodb:PutItem
                 Resource: !GetAtt JobsTable.Arn
@@ -346,7 +348,9 @@ Resources:
                   - dynamodb:PutItem
                   - dynamodb:Query
                 Resource: [!GetAtt MirrorTable.Arn, !GetAtt StateTable.Arn]
-              - {Effect: Allow, Action: dynamodb:Scan, Resource: !GetAtt StateTable.Arn}
+              - Effect: Allow
+                Action: [dynamodb:Scan, dynamodb:UpdateItem]
+                Resource: !GetAtt StateTable.Arn
               - Effect: Allow
                 Action: dynamodb:PutItem
                 Resource: !GetAtt JobsTable.Arn
@@ -423,7 +427,9 @@ Resources:
               - Effect: Allow
                 Action: [dynamodb:BatchGetItem, dynamodb:GetItem, dynamodb:PutItem, dynamodb:Query]
                 Resource: [!GetAtt MirrorTable.Arn, !GetAtt StateTable.Arn, !GetAtt JobsTable.Arn]
-              - {Effect: Allow, Action: dynamodb:Scan, Resource: !GetAtt StateTable.Arn}
+              - Effect: Allow
+                Action: [dynamodb:Scan, dynamodb:UpdateItem]
+                Resource: !GetAtt StateTable.Arn
               - Effect: Allow
                 Action: dynamodb:BatchWriteItem
                 Resource: [!GetAtt MirrorTable.Arn, !GetAtt StateTable.Arn, !GetAtt JobsTable.Arn]
@@ -500,7 +506,9 @@ Resources:
               - Effect: Allow
                 Action: [dynamodb:BatchGetItem, dynamodb:GetItem, dynamodb:PutItem, dynamodb:Query]
                 Resource: [!GetAtt MirrorTable.Arn, !GetAtt StateTable.Arn, !GetAtt JobsTable.Arn]
-              - {Effect: Allow, Action: dynamodb:Scan, Resource: !GetAtt StateTable.Arn}
+              - Effect: Allow
+                Action: [dynamodb:Scan, dynamodb:UpdateItem]
+                Resource: !GetAtt StateTable.Arn
               - Effect: Allow
                 Action: [dynamodb:BatchWriteItem, dynamodb:DeleteItem]
                 Resource: !GetAtt JobsTable.Arn
@@ -579,7 +587,9 @@ Resources:
                   - dynamodb:PutItem
                   - dynamodb:Query
                 Resource: [!GetAtt MirrorTable.Arn, !GetAtt StateTable.Arn, !GetAtt JobsTable.Arn]
-              - {Effect: Allow, Action: dynamodb:Scan, Resource: !GetAtt StateTable.Arn}
+              - Effect: Allow
+                Action: [dynamodb:Scan, dynamodb:UpdateItem]
+                Resource: !GetAtt StateTable.Arn
               - Effect: Allow
                 Action: dynamodb:DeleteItem
                 Resource: !GetAtt JobsTable.Arn

@@ -62,6 +62,11 @@ def test_a_pull_is_due_early_only_after_a_dead_reader(read, expected):
     ("read", "schedule", "wait"),
     [
         ({}, None, 3600),
+        ({"records": 100_000}, None, 3600),
+        ({"records": 1_000_000}, None, 10 * 3600),
+        ({"records": 50_000_000}, None, 24 * 3600),
+        ({"records": 1_000_000, "reconcile_interval": 7200}, None, 7200),
+        ({"records": 1_000_000}, "30 * * * *", 1800),
         ({"reconcile_seconds": 1000}, None, 4000),
         ({}, "30 * * * *", 1800),
         ({"reconcile_seconds": 1000}, "30 * * * *", 5400),

@@ -7,6 +7,7 @@ from syncline.config.timetable import read_timetable
 from syncline.connectors.http.source import HttpSource
 from syncline.stages.scheduler import Scheduler
 from syncline.store.mirror import Mirror
+from syncline_tools.aws.meter import Meter
 from syncline_tools.fakes.qiqiao import BUSY, THROTTLED
 from tests.support import strategies
 from tests.support.forms import DAY, fill, mirrored, on_page
@@ -53,6 +54,22 @@ def test_a_delete_becomes_a_tombstone_and_the_watermark_stays(world, customers, 
     assert list(world.mirror("customers", deleted=True)) == [ids[3]]
     assert world.feed("customers")[ids[3]] is True
     assert world.progress("customers").read.watermark == watermark
+
+
+@pytest.mark.parametrize(("most_heads", "most_units"), [(60, 30), (59, 90)])
+def test_a_small_mirror_is_compared_in_one_walk_with_the_same_result(
+    world, customers, ids, monkeypatch, most_heads, most_units
+):
+    monkeypatch.setattr("syncline.stages.pull.reconcile.MOST_HEADS_LOADED", most_heads)
+    long_ago = world.clock.now() - DAY
+    customers.delete(ids[0])
+    customers.edit(ids[1], {"name": "改过"}, at=long_ago)
+    customers.add({"name": "迟到"}, at=long_ago)
+    world.aws.meter = meter = Meter()
+    figures = world.stage("reconcile", "customers").figures
+    assert meter.read_units < most_units
+    assert figures.items() >= {"created": 1, "updated": 1, "deleted": 1, "records": 60}.items()
+    assert mirrored(world) == customers.variables()
 
 
 @pytest.mark.parametrize(("deletes", "outcome"), [(12, "done"), (13, "held"), (60, "held")])

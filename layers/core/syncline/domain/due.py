@@ -9,7 +9,7 @@ from syncline.domain.progress import GenerateState, Progress, ReadState
 from syncline.domain.schedule import first_due
 from syncline.domain.waits import Kind, Topic
 
-RECONCILE_INTERVAL = 3600
+_RECORDS_RECONCILED_AN_HOUR = 100_000
 SHORTEST_RECONCILE_TURN = 45
 LONGEST_PULL_REST = 3600
 LONGEST_DELIVER_REST = 900
@@ -50,6 +50,11 @@ def pull_is_due(timed: Timed, progress: Progress, now: float) -> bool:
     return read.open or bool(read.pending) or (due is not None and due <= now)
 
 
+def default_reconcile_interval(records: int) -> int:
+    """From an hour to a day. It grows with the mirror, so that the bill for reconciles does not."""
+    return min(max(3600 * records // _RECORDS_RECONCILED_AN_HOUR, 3600), 86400)
+
+
 def next_reconcile(schedule: str | None, zone: ZoneInfo, progress: Progress) -> float | None:
     read = progress.read
     last = read.reconciled_at or read.loaded_at
@@ -63,7 +68,8 @@ def next_reconcile(schedule: str | None, zone: ZoneInfo, progress: Progress) -> 
     if schedule is None:
         if read.reconcile_interval == 0:
             return None
-        return max(earliest, last + (read.reconcile_interval or RECONCILE_INTERVAL))
+        interval = read.reconcile_interval or default_reconcile_interval(read.records)
+        return max(earliest, last + interval)
     return first_due(schedule, zone, earliest)
 
 

@@ -1,17 +1,20 @@
 """What a connection shares between invocations: its encrypted tokens, and its time for calls."""
 
+from pynamodb.expressions.condition import Condition
+from pynamodb.expressions.update import Action
+
 from syncline.base.clock import Clock
 from syncline.store.models import StateItem
 from syncline.store.table import Table
 
 _PACE_KEPT = 86400
+_MICROSECONDS = 1_000_000
 
 
 class Connections:
     def __init__(self, table: Table[StateItem], clock: Clock) -> None:
         self._table, self._clock = table, clock
-        # The last reservation made here, which is usually still the last one of all.
-        self._reserved: dict[str, tuple[float, str | None]] = {}
+        self._reserved_until: dict[str, float] = {}
 
     def load_login(self, key: str) -> tuple[str | None, str | None]:
         item = self._table.get(f"connection#{key}", "login")
@@ -31,17 +34,24 @@ class Connections:
             self._table.put(self._table.item(*key, expires=int(self._clock.now())))
 
     def reserve(self, key: str, seconds: float) -> float:
-        free, etag = self._reserved.get(key) or self._next_free(key)
-        while True:
-            start = max(free, self._clock.now())
-            end = start + seconds
-            expires = int(end) + _PACE_KEPT
-            item = self._table.item(f"connection#{key}", "pace", text=repr(end), expires=expires)
-            if self._table.put_if_unchanged(item, etag):
-                self._reserved[key] = end, item.etag
-                return start
-            free, etag = self._next_free(key)
+        """Reserve the next free `seconds` for calls, and return when they begin.
 
-    def _next_free(self, key: str) -> tuple[float, str | None]:
-        item = self._table.get(f"connection#{key}", "pace")
-        return (float(item.text), item.etag) if item else (0, None)
+        DynamoDB adds them to the end itself, so runs that start together need not compete.
+        """
+        item_key, free_at = (f"connection#{key}", "pace"), StateItem.free_at
+        length = round(seconds * _MICROSECONDS)
+        is_busy = self._reserved_until.get(key, 0) > self._clock.now()  # a guess, to save a write
+        while True:
+            now = round(self._clock.now() * _MICROSECONDS)
+            change: Action
+            condition: Condition
+            if is_busy:
+                change, condition = free_at.add(length), free_at >= now
+            else:
+                change = free_at.set(now + length)
+                condition = free_at.does_not_exist() | (free_at < now)
+            keep = StateItem.expires.set(now // _MICROSECONDS + _PACE_KEPT)
+            if item := self._table.update_if(item_key, [change, keep], condition):
+                self._reserved_until[key] = item.free_at / _MICROSECONDS
+                return (item.free_at - length) / _MICROSECONDS
+            is_busy = not is_busy

@@ -27,6 +27,7 @@ class StateItem(Item):
     """An item of the state table: a stage's progress, a checkpoint, a run or a token."""
 
     expires = NumberAttribute(null=True)  # the table's TTL, in epoch seconds
+    free_at = NumberAttribute(null=True)  # a connection's next call, in epoch microseconds
 
 
 class SlotIndex(LocalSecondaryIndex["JobItem"]):  # type: ignore[no-untyped-call]

@@ -5,11 +5,13 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager
+from functools import partial
 from typing import Any, Generic, TypeAlias, TypeVar
 
 from pynamodb.connection.base import MetaTable
-from pynamodb.exceptions import DeleteError, PutError
+from pynamodb.exceptions import DeleteError, PutError, UpdateError
 from pynamodb.expressions.condition import Condition
+from pynamodb.expressions.update import Action
 from pynamodb.pagination import PageIterator, ResultIterator
 
 from syncline.base.clock import Clock
@@ -63,6 +65,13 @@ class Table(Generic[M]):
         unchanged = Item.pk.does_not_exist() if expected is None else Item.etag == expected
         # The second test lets the client repeat a write whose reply was lost.
         return self._if_allowed(lambda: self._put(item, unchanged | (Item.etag == item.etag)))
+
+    def update_if(self, key: Key, actions: Sequence[Action], condition: Condition) -> M | None:
+        """Change an item in one step. Returns it as changed, or None if the condition fails."""
+        reply: dict[str, Any] = {}
+        update = partial(self._connection.update_item, self._name, *key, actions, condition)
+        is_done = self._if_allowed(lambda: reply.update(update(return_values="ALL_NEW")))
+        return self.model.from_raw_data(reply["Attributes"]) if is_done else None
 
     def delete_unchanged(self, item: M) -> bool:
         delete, unchanged = self._connection.delete_item, Item.etag == item.etag
@@ -209,7 +218,7 @@ class Table(Generic[M]):
         with self._errors():
             try:
                 write()
-            except (PutError, DeleteError) as error:
+            except (PutError, DeleteError, UpdateError) as error:
                 if error_code(error) != _CONFLICT:
                     raise
                 return False

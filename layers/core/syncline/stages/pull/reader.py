@@ -215,6 +215,9 @@ class Reader:
 
     def walk_mirror(self, checkpoint: Checkpoint) -> Iterator[RecordMeta]:
         """Yields every live record, from the checkpoint's cursor on."""
+        if self.writer.loaded_heads is not None and checkpoint.cursor is None:
+            yield from [head for head in self.writer.loaded_heads.values() if not head.deleted]
+            return
         for head in self.mirror.walk_heads(checkpoint.cursor):
             if not head.deleted:
                 yield head

@@ -22,6 +22,8 @@ from syncline.stages.run import HeldError, Run
 from syncline.store.state import States
 
 _IDS_NAMED = 5
+# A larger mirror takes several runs to reconcile, and a run would use few of the heads it loaded.
+MOST_HEADS_LOADED = 100_000
 
 
 def reconcile(run: Run) -> None:
@@ -35,12 +37,15 @@ def reconcile(run: Run) -> None:
         cuts = states.checkpoint(run.name, CUTS) or []
         if (checkpoint := reader.checkpoints.resume()) is None:
             state.reconcile_began_at = began
+        meets_all = checkpoint is None and (is_whole or run.strategy.reconcile.deletes)
         checkpoint = checkpoint or reader.checkpoints.begin(
             Checkpoint(reader.plan(start, now, cuts), Findings(restore_from=start))
         )
         work = _Reconcile(Confirmer.of(run, reader, checkpoint), states, is_whole, bool(cuts))
         before = digest(checkpoint.saved())
         try:
+            if meets_all and state.records <= MOST_HEADS_LOADED:
+                reader.writer.load_heads()
             work.run()
         except DeadlineExceededError:
             if digest(checkpoint.saved()) == before:  # One step outlasts the whole turn.

@@ -63,6 +63,7 @@ class Writer:
     ) -> None:
         self.lease = lease
         self.has_written = False
+        self.loaded_heads: dict[str, RecordMeta] | None = None  # all of them, once loaded
         self._excluded_count = 0  # unchanged records that `where` no longer lets in
         self._context, self._state, self._mirror = context, lease.state, mirror
         self._id_path, self._binding = id_path, binding
@@ -71,6 +72,18 @@ class Writer:
         if pending := self._state.pending:
             heads = self._mirror.heads(pending)
             self._append_to_journal(sum(not head.deleted for head in heads.values()))
+
+    def load_heads(self) -> None:
+        """Read every record's metadata now, for a run that will meet most of them.
+
+        DynamoDB bills a read by id as 4 KB at least, and a walk only for the bytes that it passes.
+        The copy stays true, since only the holder of the lease writes records.
+        """
+        heads = {}
+        for head in self._mirror.walk_heads():
+            heads[head.id] = head
+            self._context.deadline.check()
+        self.loaded_heads = heads
 
     def store(
         self,
@@ -173,7 +186,9 @@ class Writer:
 
     def _stored_heads(self, ids: list[str]) -> dict[str, RecordMeta]:
         if self._first_load_ids is None:
-            return self._mirror.heads(ids)
+            if (loaded := self.loaded_heads) is None:
+                return self._mirror.heads(ids)
+            return {name: loaded[name] for name in ids if name in loaded}
         self._state.canonical_ids = True
         met_before = [name for name in ids if id_hash(name) in self._first_load_ids]
         self._first_load_ids.update(map(id_hash, ids))
@@ -184,6 +199,8 @@ class Writer:
             ids = [record.head.id for record in records]
             self._save_pending({name: name in before and not before[name].deleted for name in ids})
             self._mirror.write(records, before, named_indexes(self._state.indexes))
+            if self.loaded_heads is not None:
+                self.loaded_heads |= {record.head.id: record.head for record in records}
             self._append_to_journal(sum(not record.head.deleted for record in records))
 
     def _save_pending(self, was_live: dict[str, bool]) -> None:
