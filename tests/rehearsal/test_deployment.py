@@ -82,6 +82,12 @@ def test_the_layers_hold_what_is_pinned_and_fit(project, build):
     assert sum(file.stat().st_size for file in build.rglob("*")) < 250 * MB
 
 
+def test_the_core_layer_has_bytecode_that_does_not_depend_on_file_times(build):
+    for source in (build / "CoreLayer/python").rglob("*.py"):
+        bytecode = source.parent / f"__pycache__/{source.stem}.cpython-313.pyc"
+        assert bytecode.read_bytes()[4] == 1  # the flags of an unchecked hash, by PEP 552
+
+
 def test_each_handler_works_from_its_artefacts_alone(build, tmp_path):
     def call(function, event):
         spec, opt = deployed.stack.template.functions[function], tmp_path / f"opt-{function}"

@@ -278,13 +278,13 @@ def test_a_batch_written_after_the_lease_ended_is_repaired_at_once(world, custom
     record_id = customers.add({"name": "旧"})
     write = Mirror.write
 
-    def freeze_then_write(mirror, records, before):
+    def freeze_then_write(*arguments):
         monkeypatch.undo()
         world.store.states.unlock("customers")
         customers.edit(record_id, {"name": "新"})
         world.clock.advance(200)
         world.stage("pull", "customers")
-        write(mirror, records, before)
+        write(*arguments)
 
     monkeypatch.setattr(Mirror, "write", freeze_then_write)
     assert world.stage("pull", "customers").outcome == "failed"

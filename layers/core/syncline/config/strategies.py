@@ -196,7 +196,7 @@ def _name_problems(api: str, *parents: str) -> Iterator[Problem]:
 
 
 class ReconcileSpec(Spec):
-    schedule: Cron | None = Field(None, description="Five-field cron; by default hourly.")
+    schedule: Cron | None = Field(None, description="Five-field cron; by default hourly to daily.")
     since: Text | None = Field(None, description="How far back to look: a duration or a date.")
     deletes: Flag = Field(True, description="Whether records that are gone become tombstones.")
 
