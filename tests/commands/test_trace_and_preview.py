@@ -32,12 +32,13 @@ def test_trace_shows_record_hook_logs_calls_and_state(world):
     add_orders(world, 2)
     for stage in ("pull", "generate", "deliver"):
         ask(world, stage, "orders")
-    rows = ask(world, "trace", number="SO-1").rows
+    answer, *rows = ask(world, "trace", number="SO-1").rows
+    assert answer["message"].startswith(f"SO-1 is in shop as {rows[4]['receipt']}, delivered at")
     assert [row["step"] for row in rows] == ["record", "log", "find", "create", "job"]
     assert rows[0]["notes"] == {"built": True}
     assert rows[3]["request"]["memo"] == "钩"
     assert rows[3]["response"]["data"]["id"] == rows[4]["receipt"]
-    assert ask(world, "trace", number="SO-1", seconds=0).rows == rows
+    assert ask(world, "trace", number="SO-1", seconds=0).rows == [answer, *rows]
     missing = ask(world, "trace", number="SO-9")
     assert missing.exit_status == 1
     assert "SO-9" in missing.message
@@ -51,7 +52,7 @@ def test_trace_and_preview_know_a_mirror_fed_strategys_own_number(world):
     assert ask(world, "preview", "orders", id="SO-2").rows[0]["request"]["total"] == 2
     assert ask(world, "trace", number="SO-2").rows[-1]["step"] == "no job"
     ask(world, "run", "orders")
-    rows = ask(world, "trace", number="SO-2", seconds=0).rows
+    _, *rows = ask(world, "trace", number="SO-2", seconds=0).rows
     assert (rows[0]["data"]["variables"]["total"], rows[-1]["state"]) == (2, "done")
 
 
@@ -65,7 +66,7 @@ def test_a_gathered_document_is_found_by_its_number_or_a_rows(world):
     assert writes(world) == before
     ask(world, "run", "orders")
     for typed in ("SO-1", "L2"):
-        rows = ask(world, "trace", number=typed).rows
+        _, *rows = ask(world, "trace", number=typed).rows
         assert [row["step"] for row in rows] == ["record", "record", "find", "create", "job"]
 
 

@@ -111,6 +111,14 @@ def test_everything_opens_as_it_was_stored(world):
     assert "库存不足" in exactjson.dumps(ask(world, "trace", number="SO-failed").rows).decode()
 
 
+def test_its_jobs_are_found_by_their_receipts(world):
+    for name in TARGETS:
+        delivered = {k: j["receipt"] for k, j in job_states(world, name).items() if j["receipt"]}
+        for number, receipt in list(delivered.items())[:1]:
+            rows = ask(world, "trace", number=receipt).rows
+            assert (name, number) in [(r["strategy"], r["number"]) for r in rows if "next" in r]
+
+
 def test_unfinished_work_finishes_and_nothing_is_sent_again(world):
     # The last wait is long enough for every strategy to be reconciled.
     summaries = [summary for wait in (300, 300, 3600) for summary in world.tick(wait)]

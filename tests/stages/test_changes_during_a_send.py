@@ -3,6 +3,7 @@
 import pytest
 
 from syncline.base.errors import UsageError
+from syncline.commands.search import named_jobs
 from syncline.stages import job_actions
 from tests.support import strategies
 from tests.support.operating import ask
@@ -24,7 +25,7 @@ def test_a_job_that_is_skipped_during_its_send_is_not_sent_again(world, order, h
 
     def skip(request):
         if request.method == "POST":
-            job_actions.skip(run, *job_actions.known_jobs(run, [order]))
+            job_actions.skip(run, *named_jobs(run, [order]))
 
     world.shop.before_request = skip
     world.shop.fail("POST", **how)

@@ -2,6 +2,7 @@ from decimal import Decimal
 
 import pytest
 
+from syncline.commands.search import named_jobs
 from syncline.stages import job_actions
 from syncline.stages.generate.wiring import builder_for
 from tests.support import strategies
@@ -211,7 +212,7 @@ def test_an_old_record_that_an_edit_brings_in_waits_for_a_person(world, orders):
     assert "before `start`" in world.jobs("orders")["A"].error
     resend(world, old[0])
     run = world.context("orders")
-    job_actions.skip(run, *job_actions.known_jobs(run, old[1:]))
+    job_actions.skip(run, *named_jobs(run, old[1:]))
     orders.edit(old[1], {"total": 2})
     world.run("orders")
     assert states(world) == {"A": "done", "B": "skipped"}

@@ -1,5 +1,6 @@
 import pytest
 
+from syncline.commands.search import named_jobs
 from syncline.stages import job_actions
 from syncline.stages.generate.wiring import builder_for
 from tests.support import strategies
@@ -66,7 +67,7 @@ def test_with_no_find_a_person_resolves_the_doubt(world, orders, order, saved):
     world.run("orders")
     assert (job(world).state, posts(world)) == ("unknown", 1)
 
-    job_actions.resolve(run, *job_actions.known_jobs(run, [order]), "1001" if saved else None)
+    job_actions.resolve(run, *named_jobs(run, [order]), "1001" if saved else None)
     assert world.stage("deliver", "orders").exit_status == 0
     assert world.shop.documents() == [{"id": "1001", "no": "SO-1", "total": 2}]
 

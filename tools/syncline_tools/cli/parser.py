@@ -81,6 +81,8 @@ def _command_parser(name: str) -> ArgumentParser:
         _add_argument(parser, argument)
     if name == "export":
         add("--csv", action="store_true", help="a file for Excel, with a column for each field")
+    if name == "trace":
+        add("--full", action="store_true", help="every step, with records, requests and replies")
     if name in ("ship", "upgrade"):
         add("--dry-run", action="store_true", help="check, and list what would change")
     if name == "upgrade":

@@ -166,6 +166,10 @@ def _open_output(options: Namespace) -> Output:
         return Spreadsheet(("id", "reason", "sample") if options.set_aside else ("id", "number"))
     if options.json:
         return Output()
+    if options.command == "trace":
+        from syncline_tools.cli.timeline import Timeline
+
+        return Timeline(full=options.full)
     from syncline_tools.cli.tables import Tables
 
     return Tables(options.command)

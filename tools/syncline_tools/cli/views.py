@@ -32,7 +32,7 @@ def _clipped(value: Json) -> str:
     return text if len(text) <= _LONGEST_CELL else text[:_LONGEST_CELL] + "…"
 
 
-def _time(row: Mapping[str, Json], seconds: int | None) -> str:
+def time_in(row: Mapping[str, Json], seconds: int | None) -> str:
     return "" if seconds is None else format_time(seconds, ZoneInfo(row["timezone"]))
 
 
@@ -58,12 +58,12 @@ def _stage(row: rows.RunRow) -> dict[str, str]:
 
 def _run(row: rows.RunRow) -> dict[str, str]:
     shown = {key: text for key, text in _stage(row).items() if key != "strategy"}
-    return {"started": _time(row, row["started"])} | shown
+    return {"started": time_in(row, row["started"])} | shown
 
 
 def _run_notes(row: rows.RunRow) -> Iterator[str]:
     if row["message"] and row["outcome"] in ("failed", "held"):
-        yield f"\n{row['stage']} at {_time(row, row['started'])}\n" + indent(row["message"], "  ")
+        yield f"\n{row['stage']} at {time_in(row, row['started'])}\n" + indent(row["message"], "  ")
 
 
 def _status(row: rows.StatusRow) -> dict[str, str]:
@@ -76,8 +76,8 @@ def _status(row: rows.StatusRow) -> dict[str, str]:
         "state": ", ".join(dict.fromkeys(flags)) or "ok",
         "records": f"{row['records']:,}",
         "lag": _duration(row["lag"]),
-        "last run": _time(row, row["last_run"])[5:16] or "never",
-        "next run": _time(row, row["next_run"])[5:16],
+        "last run": time_in(row, row["last_run"])[5:16] or "never",
+        "next run": time_in(row, row["next_run"])[5:16],
         "jobs": _counts(row["jobs"] | tasks, "\n"),
     }
 
@@ -95,7 +95,7 @@ def _status_notes(row: rows.StatusRow) -> Iterator[str]:
 
 
 def _check(row: rows.CheckRow) -> dict[str, str]:
-    times = "\n".join(_time(row, at)[:16] for at in row["next_runs"])
+    times = "\n".join(time_in(row, at)[:16] for at in row["next_runs"])
     otherwise = "the stack's Schedule is DISABLED" if row["schedule"] else "with its mirror"
     return cells({key: row.get(key) for key in ("strategy", "type", "schedule", "timezone")}) | {
         "next runs": (times or otherwise) if row["enabled"] else "disabled"
@@ -104,7 +104,7 @@ def _check(row: rows.CheckRow) -> dict[str, str]:
 
 def _watermark(row: rows.WatermarkRow) -> dict[str, str]:
     at = row["watermark"]
-    time = "none: the first pull reads from `start`" if at is None else _time(row, at)
+    time = "none: the first pull reads from `start`" if at is None else time_in(row, at)
     return cells({"strategy": row["strategy"], "watermark": at, row["timezone"]: time})
 
 
@@ -137,26 +137,19 @@ def _field(row: rows.FieldRow) -> dict[str, str]:
     return {"field": row["field"], "types": types, "filled": rate, "example": _text(row["example"])}
 
 
-def _details(row: Mapping[str, Json], leave_out: tuple[str, ...] = ()) -> Iterator[str]:
+def details(row: Mapping[str, Json], leave_out: tuple[str, ...] = ()) -> Iterator[str]:
     for key, value in row.items():
         if key in leave_out or not _text(value):
             continue
         if isinstance(value, dict | list):
             value = exactjson.dumps(value, indent=2).decode()
         elif key in ("start", "end", "due"):
-            value = _time(row, value)
+            value = time_in(row, value)
         yield f"{key.replace('_', ' ')}: {_text(value)}"
 
 
 def _preview(row: rows.SourcePreviewRow | rows.TargetPreviewRow) -> Iterator[str]:
-    return _details(row, ("timezone",))
-
-
-def _trace(row: rows.TraceRow) -> Iterator[str]:
-    heading = (row["strategy"], row["step"], _time(row, row.get("at")))
-    yield "  ".join(heading).rstrip()
-    for text in _details(row, ("strategy", "step", "at", "timezone")):
-        yield indent(text, "    ")
+    return details(row, ("timezone",))
 
 
 def _probe(row: rows.ProbeRow) -> Iterator[str]:
@@ -182,7 +175,6 @@ TABLES: dict[str, Callable[[Any], dict[str, str]]] = {
 FOOTNOTES: dict[str, Callable[[Any], Iterator[str]]] = {"status": _status_notes, "runs": _run_notes}
 LINES: dict[str, Callable[[Any], Iterator[str]]] = {
     "preview": _preview,
-    "trace": _trace,
     "probe": _probe,
     "import-qeasy": _finding,
     "upgrade": lambda row: iter([f"{row['change']} {row['file']}"]),

@@ -206,7 +206,7 @@ class Runs(StrategyCommand[rows.RunRow]):
 class Jobs(StrategyCommand[rows.JobRow | rows.CauseRow]):
     """List the deliveries, or the causes of those that are stuck."""
 
-    ids: Annotated[Sequence[str], Help("only these jobs", "ID", positional=True)] = field(
+    ids: Annotated[Sequence[str], Help("ids or numbers", "ID", positional=True)] = field(
         default=(), kw_only=True
     )
     state: Annotated[State | None, Help("only those in this state, such as failed", "STATE")] = None
@@ -244,7 +244,7 @@ class Retry(StrategyCommand[rows.JobRow]):
 
     ids: Annotated[
         Sequence[str],
-        Help("by default, all unfinished jobs except the unknown", "ID", positional=True),
+        Help("ids or numbers; by default, all unfinished but the unknown", "ID", positional=True),
     ] = ()
     cause: _Cause = None
 
@@ -258,7 +258,7 @@ class Retry(StrategyCommand[rows.JobRow]):
 class Resolve(StrategyCommand[rows.JobRow]):
     """Say whether the document of an unknown job is in the target."""
 
-    id: Annotated[str, Help("the job's id", "ID", positional=True)]
+    id: Annotated[str, Help("the job's id or number", "ID", positional=True)]
     receipt: Annotated[str | None, Help("the document is in the target, with this id", "R")] = None
     not_sent: Annotated[bool, Help("the document is not in the target")] = False
 
@@ -273,7 +273,8 @@ class Resend(StrategyCommand[rows.JobRow]):
     """Update delivered documents from the current mapping."""
 
     ids: Annotated[
-        Sequence[str], Help("by default, all whose request would differ", "ID", positional=True)
+        Sequence[str],
+        Help("ids or numbers; by default, all that would differ", "ID", positional=True),
     ] = ()
     dry_run: Annotated[bool, Help("list them, and change nothing")] = False
 
@@ -287,7 +288,7 @@ class Resend(StrategyCommand[rows.JobRow]):
 class Skip(StrategyCommand[rows.JobRow]):
     """Give up jobs."""
 
-    ids: Annotated[Sequence[str], Help("the jobs' ids", "ID", positional=True)]
+    ids: Annotated[Sequence[str], Help("the jobs' ids or numbers", "ID", positional=True)]
 
     def handle(self, call: "Call") -> Result[rows.JobRow]:
         from syncline.commands.jobs import skip
@@ -309,9 +310,9 @@ class Preview(StrategyCommand[rows.SourcePreviewRow | rows.TargetPreviewRow]):
 
 @dataclass
 class Trace(Command[rows.TraceRow]):
-    """Show the history of one document."""
+    """Say where a document is, and show its history."""
 
-    number: Annotated[str, Help("its number, or its record's id", "NUMBER", positional=True)]
+    number: Annotated[str, Help("any number, id or receipt of it", "NUMBER", positional=True)]
 
     def handle(self, call: "Call") -> Result[rows.TraceRow]:
         from syncline.commands.trace import trace

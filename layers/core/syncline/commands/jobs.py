@@ -8,6 +8,7 @@ from syncline.base.errors import UsageError
 from syncline.base.exactjson import Json
 from syncline.base.excerpts import shorten
 from syncline.base.redaction import redact
+from syncline.commands import search
 from syncline.commands.call import Call
 from syncline.commands.causes import slots_with_cause
 from syncline.commands.paging import Step, counted, page
@@ -60,7 +61,7 @@ def jobs(call: Call, state: State | None, cause: str | None) -> Result[JobRow]:
 
 
 def named_jobs(call: Call, ids: Sequence[str]) -> Result[JobRow]:
-    known = job_actions.known_jobs(call.run, ids)
+    known = search.named_jobs(call.run, ids)
     return page(call, counted(lambda: (job_row(stored.job) for stored in known)))
 
 
@@ -92,7 +93,7 @@ def resolve(call: Call, job_id: str, receipt: str | None, *, not_sent: bool) -> 
             "Look in the target, then give one of the two: --receipt with the document's id "
             "there, or --not-sent if it is not there."
         )
-    stored, *others = job_actions.known_jobs(run, [job_id])
+    stored, *others = search.named_jobs(run, [job_id])
     if others:
         parts = ", ".join(one.job.id for one in (stored, *others[:9]))
         raise UsageError(f"{job_id} has several parts, such as {parts}. Name one of them.")
@@ -100,7 +101,7 @@ def resolve(call: Call, job_id: str, receipt: str | None, *, not_sent: bool) -> 
 
 
 def skip(call: Call, ids: Sequence[str]) -> Result[JobRow]:
-    known = job_actions.known_jobs(call.run, ids)
+    known = search.named_jobs(call.run, ids)
     known.sort(key=lambda stored: stored.job.id)
 
     def steps(after: str | None) -> Iterator[Step[JobRow]]:

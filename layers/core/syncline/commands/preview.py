@@ -5,10 +5,10 @@ from dataclasses import replace
 from syncline.base.errors import UsageError
 from syncline.base.redaction import redact
 from syncline.commands.call import Call
-from syncline.commands.finding import carries, indexed_records, unindexed_path
 from syncline.commands.paging import counted, page
 from syncline.commands.result import Result
 from syncline.commands.rows import SourcePreviewRow, TargetPreviewRow
+from syncline.commands.search import best_jobs, best_records, refuse_several, search_to_the_end
 from syncline.domain.reading import PageRef
 from syncline.jobs import state_machine
 from syncline.jobs.model import Job, State
@@ -26,12 +26,13 @@ def preview(call: Call, typed: str | None) -> Result[SourcePreviewRow | TargetPr
     if typed is None:
         return Result([redact(_source_row(call.run_of(call.run.feeder)))])
     run, builder = call.run, builder_for(call.run, dry=True)
-    named = builder.jobs.get(typed) if builder.parts.has_parts else None
-    inputs = _inputs(run, builder.inputs, named.job.whole_id if named else typed)
-    builds = (build for source in inputs for build in _builds(builder, source))
-    rows = [redact(_target_row(run, build)) for build in builds]
-    if named and named.job.part:
-        rows = [row for row in rows if row["id"] == typed]
+    matches = search_to_the_end(run, typed)
+    jobs = [stored.job for stored in best_jobs(run, typed, matches)]
+    source = _input(run, builder.inputs, typed, best_records(matches), jobs)
+    rows = [redact(_target_row(run, build)) for build in _builds(builder, source)]
+    # The id, target number or receipt of one part names only that part.
+    if len(jobs) == 1 and jobs[0].part and jobs[0].part.count > 1:
+        rows = [row for row in rows if row["id"] == jobs[0].id] or rows
     result = page(call, counted(lambda: iter(rows)))
     later = ", ".join(run.strategy.hooks.get("BeforeTargetInvoke", []))
     return replace(
@@ -60,16 +61,14 @@ def _source_row(run: Run) -> SourcePreviewRow:
     }
 
 
-def _inputs(run: Run, inputs: JobInputs, typed: str) -> list[JobInput]:
-    ids = [typed] if run.mirror.get(typed) else indexed_records(run, typed)
-    if not ids and (path := unindexed_path(run)):
-        for record in run.mirror.walk():
-            run.deadline.check()
-            ids += [record.head.id] if carries(record, path, typed) else []
+def _input(run: Run, inputs: JobInputs, typed: str, ids: list[str], jobs: list[Job]) -> JobInput:
+    """The one record or gathered document that these records and jobs belong to."""
     if run.strategy.source.gather:
-        ids = sorted({*_groups_of(run, inputs, ids), *[typed] * can_be_id(typed)})
-    if found := [source for source in inputs.load(ids) if source.data]:
-        return sorted(found, key=lambda source: source.id)
+        ids = [*_groups_of(run, inputs, ids), *[typed] * can_be_id(typed)]
+    wanted = dict.fromkeys([*ids, *(job.whole_id for job in jobs)])
+    if found := [source for source in inputs.load(wanted) if source.data]:
+        refuse_several(run, typed, {one.id: "deleted" if one.deleted else "live" for one in found})
+        return found[0]
     feeder = run.strategy.mirror
     raise UsageError(
         f"The mirror of {feeder} has no record with the id or number {typed}. "

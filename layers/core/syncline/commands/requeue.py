@@ -13,6 +13,7 @@ from syncline.commands.jobs import JOBS_AT_A_TIME, job_row
 from syncline.commands.paging import Step, page
 from syncline.commands.result import Result
 from syncline.commands.rows import JobRow
+from syncline.commands.search import named_jobs
 from syncline.jobs.model import ACTIVE, Job, State
 from syncline.stages import job_actions
 from syncline.stages.generate.wiring import builder_for
@@ -46,7 +47,7 @@ def resend(call: Call, named: Sequence[str], *, dry: bool) -> Result[JobRow]:
     run, named = call.run, _job_ids(call, named)
     notes = _notes_on_unchanged(call, named, State.UNKNOWN)
     if not call.position:
-        job_actions.check_can_resend(run, job_actions.known_jobs(run, named))
+        job_actions.check_can_resend(run, named_jobs(run, named))
 
     def ids_after(last: str | None) -> Iterable[str]:
         if named:
@@ -69,7 +70,7 @@ def resend(call: Call, named: Sequence[str], *, dry: bool) -> Result[JobRow]:
 
 
 def _job_ids(call: Call, named: Sequence[str]) -> list[str]:
-    return [stored.job.id for stored in job_actions.known_jobs(call.run, named)] if named else []
+    return [stored.job.id for stored in named_jobs(call.run, named)] if named else []
 
 
 def _rebuild_in_pages(
@@ -96,7 +97,7 @@ def _rebuild_in_pages(
 def _notes_on_unchanged(call: Call, ids: Sequence[str], *states: State) -> list[str]:
     """Say which jobs stay as they are. Raises `UsageError` if an id is not known."""
     name, notes = call.run.name, []
-    for job in (stored.job for stored in job_actions.known_jobs(call.run, ids)):
+    for job in (stored.job for stored in named_jobs(call.run, ids)):
         if job.state in states and not job.hook_error and not call.position:
             command = "resolve" if job.state is State.UNKNOWN else "resend"
             notes.append(f"{job.id} is {job.state}, and stays so. See `syncline {command} {name}`.")

@@ -7,41 +7,17 @@ from functools import partial
 from syncline.base.errors import UsageError
 from syncline.domain.sending import Outcome, Verdict
 from syncline.jobs import state_machine
-from syncline.jobs.model import CLOSED, Intent, Job, PendingWrite, Plan, State
+from syncline.jobs.model import Job, PendingWrite, Plan, State
+from syncline.jobs.numbers import numbers_in_target
 from syncline.stages.deliver.context import DeliveryContext, open_delivery_context
 from syncline.stages.deliver.delivery import Delivery
 from syncline.stages.deliver.missing_documents import is_missing
 from syncline.stages.deliver.outcomes import record_receipt
 from syncline.stages.generate.builder import Builder
 from syncline.stages.generate.receipt_feed import announce_receipts
-from syncline.stages.generate.wiring import builder_for, part_index
+from syncline.stages.generate.wiring import builder_for
 from syncline.stages.run import Run
 from syncline.store.jobs import Stored
-from syncline.store.shards import can_be_id
-
-
-def known_jobs(run: Run, ids: Sequence[str]) -> list[Stored]:
-    """Load these jobs. The id of a split record names its parts. Raises if one does not exist."""
-    run.require_target()
-    jobs = run.store.jobs(run.name)
-    found = {name: [stored] if (stored := jobs.get(name)) else [] for name in ids}
-    # A job under the record's own id goes first, unless the parts have taken its place.
-    wholes = [n for n in filter(can_be_id, ids) if all(_is_replaced(s.job) for s in found[n])]
-    for name, family in (part_index(run).jobs_of(wholes) if wholes else {}).items():
-        current = [stored for stored in family.values() if not _is_replaced(stored.job)]
-        found[name] = current or found[name] or list(family.values())
-    if unknown := [name for name, stored in found.items() if not stored]:
-        raise UsageError(
-            f"{run.name} has no job with the id {', '.join(unknown)}. "
-            f"`syncline jobs {run.name}` lists the ids, and `syncline trace` finds one by number."
-        )
-    return list({stored.job.id: stored for some in found.values() for stored in some}.values())
-
-
-def _is_replaced(job: Job) -> bool:
-    is_live_part = job.part is not None and job.part.count > 0
-    is_unwanted = job.plan.intent in (Intent.NOTHING, Intent.REMOVE)
-    return job.state in CLOSED and is_unwanted and not is_live_part
 
 
 def retry(builder: Builder, ids: Sequence[str]) -> Iterator[Job]:
@@ -132,6 +108,7 @@ def resolve(run: Run, stored: Stored, receipt: str | None) -> Job:
         change = partial(_with_document, context, receipt)
         job = next((new for _, new in builder_for(run).rebuild([job.id], change)), job)
     announce_receipts(run.store, run.name, [job.id])
+    context.jobs.numbers.add(numbers_in_target(job))
     return job
 
 

@@ -10,6 +10,7 @@ from syncline.jobs.history import History
 from syncline.jobs.model import Job
 from syncline.store.codec import Codec
 from syncline.store.job_format import dump_job, load_job
+from syncline.store.job_numbers import JobNumbers
 from syncline.store.models import JobItem
 from syncline.store.queue import Queue, slot_of
 from syncline.store.shards import Shards, can_be_id, shard_of
@@ -29,6 +30,7 @@ class Jobs:
         self._table, self._codec = table, codec
         self._shards = Queue(table, strategy).shards
         self._history = Shards(table, f"history#{strategy}")
+        self.numbers = JobNumbers(table, strategy)
 
     def get(self, job_id: str) -> Stored | None:
         item = self._table.get(*self._shards.key(job_id)) if can_be_id(job_id) else None
@@ -37,6 +39,9 @@ class Jobs:
     def get_many(self, ids: Iterable[str]) -> dict[str, Stored]:
         items = self._table.get_many(map(self._shards.key, ids))
         return {item.sk: self._stored(item) for item in items.values()}
+
+    def starting_with(self, prefix: str, limit: int) -> list[Stored]:
+        return list(map(self._stored, self._shards.starting_with(prefix, limit)))
 
     def walk(self, cursor: str | None = None, limit: int | None = None) -> Iterator[Job]:
         """All jobs. `shards.cursor_after(id)` gives the cursor that continues after one."""

@@ -6,6 +6,7 @@ from itertools import islice
 
 from syncline.base import exactjson
 from syncline.base.exactjson import Json, JsonObject
+from syncline.base.keys import compound_key
 from syncline.domain.indexes import ODD_NUMBERS, Index, index_values
 from syncline.domain.records import Record, RecordMeta
 from syncline.store.codec import Codec
@@ -15,6 +16,7 @@ from syncline.store.shards import Shards, can_be_id, shard_of
 from syncline.store.table import Attributes, Key, Table
 
 _MATCHES_AT_A_TIME = 100
+_FORMER = "former number"
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,17 @@ class Mirror:
         # A pointer is written before its record and removed after it, so it may be stale.
         records = self.get_many([pointer.sk.removeprefix(prefix) for pointer in pointers])
         return sorted((r for r in records if r.head.number == number), key=lambda r: r.head.id)
+
+    def once_numbered(self, number: str, limit: int) -> list[str]:
+        """The ids of records that had this number, and were then given another."""
+        partition, prefix = self._pointer([_FORMER, number], "")
+        pointers = self._table.query(partition, RecordItem.sk.startswith(prefix), limit=limit)
+        return list(self.heads(pointer.sk.removeprefix(prefix) for pointer in pointers))
+
+    def ids_starting_with(self, first_field: str, limit: int) -> list[str]:
+        """The ids of several fields that have this value in the first."""
+        prefix = compound_key([first_field, ""]) or ""
+        return [item.sk for item in self._records.starting_with(prefix, limit, only=[])]
 
     def matching(self, index: Index, values: tuple[str, ...], after: str = "") -> Iterator[Record]:
         """The live records that a built index lists under these values, in the order of ids."""
@@ -106,6 +119,7 @@ class Mirror:
             old = before[head.id].number if head.id in before else None
             if head.number != old:
                 added += [self._pointer(head.number, head.id)] if head.number else []
+                added += [self._pointer([_FORMER, old], head.id)] if old else []
                 stale += [self._pointer(old, head.id)] if old else []
         self._table.put_many({key: {} for key in added})
         self._table.put_many({self._records.key(r.head.id): self._attributes(r) for r in records})

@@ -4,6 +4,7 @@ import base64
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, islice
 from typing import Generic
 
 from syncline.base.errors import UsageError
@@ -70,6 +71,12 @@ class Shards(Generic[M]):
             if limit == 0:
                 return
             after = None
+
+    def starting_with(self, prefix: str, limit: int, only: Sequence[str] | None = None) -> list[M]:
+        """Up to `limit` items whose names have this prefix, with one query for each shard."""
+        where = Item.sk.startswith(prefix)
+        found = (self.table.query(pk, where, only=only, limit=limit) for pk in self.partitions)
+        return list(islice(chain.from_iterable(found), limit)) if can_be_id(prefix) else []
 
     def drop_some(self, most: int = 1000) -> int:
         """Delete up to `most` items. Returns how many were deleted."""

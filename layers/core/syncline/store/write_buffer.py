@@ -8,7 +8,7 @@ from syncline.base.errors import SynclineError
 from syncline.store.models import JobItem
 from syncline.store.table import Attributes, Key, Table
 
-_FULL = 24  # just under one BatchWriteItem, since a delivery adds two items
+_FULL = 22  # just under one BatchWriteItem, since a delivery adds up to four items
 _LONGEST_WAIT = 5
 
 

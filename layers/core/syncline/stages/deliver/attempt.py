@@ -1,6 +1,7 @@
 """Takes a batch of jobs as far as it can go now. Writes are prepared, marked, sent and applied."""
 
 from syncline.jobs.model import ACTIVE, Action, State
+from syncline.jobs.numbers import numbers_in_target
 from syncline.stages.deliver.batch import Batch
 from syncline.stages.deliver.calls import group_into_calls
 from syncline.stages.deliver.delivery import Delivery
@@ -68,11 +69,14 @@ def _run_hooks_after_send(batch: Batch, deliveries: list[Delivery]) -> None:
 
 
 def _save_history(batch: Batch) -> None:
-    """The history of done jobs may wait a few seconds for others."""
+    """The history and the numbers of done jobs may wait a few seconds for others."""
     context = batch.context
     for one in batch.deliveries:
         if one.history:
             context.buffer.add(*context.jobs.history_item(one.job.id, one.now(), one.history))
+            numbers = numbers_in_target(one.job, *one.last_named)
+            for item in context.jobs.numbers.items(numbers).items():
+                context.buffer.add(*item)
     if all(one.job.state is State.DONE for one in batch.deliveries):
         context.buffer.flush_if_due()
     else:

@@ -11,6 +11,7 @@ from syncline.stages.deliver.update_guard import UpdateGuard
 from syncline.stages.deliver.worker_pool import WorkerPool
 from syncline.stages.exit_status import report_stuck_jobs
 from syncline.stages.generate.receipt_feed import announcing_receipts
+from syncline.stages.number_index import index_jobs
 from syncline.stages.run import HeldError, Run
 from syncline.store.leases import Lease
 
@@ -23,7 +24,7 @@ def deliver(run: Run) -> str | None:
     with run.store.states.lease(run.name, DeliverState) as lease, run.deadline.under(lease):
         state = lease.state
         if (lease.inherited or state.error) and run.strategy.target:
-            open_delivery_context(run).ownership.restore_claims(since=state.ran_at or 0)
+            _restore_buffered(run, since=state.ran_at or 0)
         state.ran_at, state.error = int(run.clock.now()), None
         run.report.counts["done"] = 0
         try:
@@ -39,6 +40,14 @@ def deliver(run: Run) -> str | None:
         raise HeldError(state.held)
     report_stuck_jobs(run.context, run.store)
     return None
+
+
+def _restore_buffered(run: Run, since: int) -> None:
+    """Write the claims and numbers of the jobs done `since`, which a dead run may have lost."""
+    ids = run.store.queue(run.name).done_since(since)
+    jobs = [stored.job for stored in run.store.jobs(run.name).get_many(ids).values()]
+    open_delivery_context(run).ownership.restore_claims(jobs)
+    index_jobs(run, jobs)
 
 
 def _send_due_jobs(run: Run, lease: Lease[DeliverState]) -> None:

@@ -49,6 +49,7 @@ class Delivery:
         self.is_deferred = False  # its batch went on without it, and it joins another
         self.outage: TransientError | None = None  # what put the job back in the queue
         self.early_answer: EarlyAnswer | None = None
+        self.last_named: tuple[Json, Json] = (None, None)  # a request, and its key for `find`
         self.rows: list[Record] = []  # read only for a source that can cancel them
         self.tried = stored.job.plan.digest  # the plan that is being sent
         self.is_counted = stored.job.pending_write is not None  # a write has counted this attempt
@@ -112,7 +113,9 @@ class Delivery:
 
     def key(self, request: JsonObject) -> Json:
         """What `find` asks for, or None without `find`. It holds no secret."""
-        return self.context.keys.key(self._document(request))
+        key = self.context.keys.key(self._document(request))
+        self.last_named = request, key
+        return key
 
     def find(self, key: Json, request: JsonObject) -> Outcome:
         assert self.target.finder, "only a target with `find` gives a key"

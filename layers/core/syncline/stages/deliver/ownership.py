@@ -85,14 +85,12 @@ class Ownership:
         if self._enforced:
             self._buffer.add(*self._claims.as_item(claim, Claim(self._ref(job))))
 
-    def restore_claims(self, since: int) -> None:
-        """Write the claims of the jobs done `since`, which a run that died may not have stored."""
-        name = self._run.strategy.name
-        ids = self._store.queue(name).done_since(since) if self._enforced else []
-        jobs = [stored.job for stored in self._store.jobs(name).get_many(ids).values()]
-        self._claims.add_missing(
-            {job.claims[-1]: Claim(self._ref(job)) for job in jobs if job.claims}
-        )
+    def restore_claims(self, jobs: Iterable[Job]) -> None:
+        """Write the claims on the receipts of these jobs, where they are missing."""
+        if self._enforced:
+            self._claims.add_missing(
+                {job.claims[-1]: Claim(self._ref(job)) for job in jobs if job.claims}
+            )
 
     def last_owner(self, claim: str) -> Owner | None:
         """The job that claimed this name last. It may have given the name up since."""

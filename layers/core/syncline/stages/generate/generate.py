@@ -10,6 +10,7 @@ from syncline.config.templates import names_used, variables_in
 from syncline.domain import due
 from syncline.domain.progress import GenerateState
 from syncline.jobs.model import Job, State
+from syncline.jobs.numbers import JobNumber, NumberKind
 from syncline.stages.binding import feed_binding
 from syncline.stages.exit_status import report_stuck_jobs
 from syncline.stages.generate.before_start import rows_before_start
@@ -20,6 +21,7 @@ from syncline.stages.generate.inputs import JobInput
 from syncline.stages.generate.receipt_feed import announcing_receipts
 from syncline.stages.generate.waking import Waker
 from syncline.stages.generate.wiring import group_namer, open_builder, pull_feeder
+from syncline.stages.number_index import own_number_path
 from syncline.stages.progress_cache import ProgressCache
 from syncline.stages.run import Run
 from syncline.store.leases import Lease, LeaseBusyError
@@ -120,11 +122,25 @@ class _Pass:
         run, state = self._run, self._state
         for entry in run.mirror.journal.after(state.cursor):
             self._bind()
-            self._update(entry.ids, _has_changed)
+            self._build_changed(entry.ids)
             self._waker.remove_outdated()
             state.cursor = entry.number
             self._lease.save()
             run.advance(entry.number, max(self._read.journal, entry.number))
+
+    def _build_changed(self, ids: Sequence[str]) -> None:
+        """Also indexes the strategy's own numbers, before the cursor passes their records."""
+        numbers = []
+
+        def has_changed(job: Job, source: JobInput) -> bool:
+            if source.number:
+                whole_id = (source.whole or source).id
+                numbers.append(JobNumber(source.number, whole_id, NumberKind.NUMBER))
+            return job.input_digest != source.fingerprint
+
+        self._update(ids, has_changed)
+        if own_number_path(self._run):
+            self._builder.jobs.numbers.add(numbers)
 
     def _follow_set_aside(self) -> None:
         if self._state.aside_changes != self._read.aside_changes:
@@ -163,7 +179,8 @@ class _Pass:
             run.advance(state.gathered, max(self._read.journal, state.gathered))
 
     def _bind(self) -> None:
-        if self._state.source is None:
+        if self._state.source is None:  # So it has no jobs yet.
+            self._builder.jobs.numbers.mark_indexed(own_number_path(self._run))
             self._state.source = feed_binding(self._run.strategy, self._read)
             self._lease.save()
 
@@ -184,7 +201,3 @@ class _Pass:
             report.faults.append(f"Job {job.number or job.id} failed: {job.error}")
         if job.state in (State.FAILED, State.BLOCKED, State.ORPHANED):
             self._run.log.warning(f"{job.state}: {job.error}", record=job.id, number=job.number)
-
-
-def _has_changed(job: Job, source: JobInput) -> bool:
-    return job.input_digest != source.fingerprint
