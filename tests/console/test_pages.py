@@ -16,6 +16,7 @@ from syncline.stages.runner import RunOutcome
 from syncline_tools.console import texts
 from tests.support.browsing import HOSTILE
 from tests.support.operating import add_orders, ask
+from tests.support.shop_orders import ON_DELETE
 from tests.support.strategies import orders
 
 NO = "{{ record.variables.no }}"
@@ -69,6 +70,37 @@ def test_an_unknown_job_is_resolved_with_one_clear_answer(console, world):
         assert browser.open(address).confirm(**unclear).reply.status_code == 400
     browser.open(address).confirm(found="yes", receipt=" R-7 ")
     assert world.jobs("orders")["SO-0"].receipt == "R-7"
+
+
+def test_search_answers_first_for_any_number_that_a_person_knows(console, world):
+    world.strategy("orders", orders(request={"no": f"WEB-{NO}"}))
+    add_orders(world, 1)
+    ask(world, "pull", "orders")
+    browser = console()
+    assert "The next run builds its job" in browser.open("/search?q=SO-0").text
+    ask(world, "run", "orders")
+    receipt = world.jobs("orders")["SO-0"].receipt
+    for typed, how in {"SO-0": "", "WEB-SO-0": "in the target", receipt: "its receipt"}.items():
+        browser.open(f"/search?q={typed}")
+        assert re.search(f"It was delivered to shop.*{how}.*Sent to the target", browser.text)
+        assert {body.parent.name for body in browser.page("pre")} == {"details"}
+
+
+def test_search_does_not_call_a_changed_or_removed_document_simply_delivered(console, world):
+    world.strategy("orders", orders(on_delete=ON_DELETE))
+    (record,), form = add_orders(world, 1), world.qiqiao.form("orders")
+    ask(world, "run", "orders")
+    world.clock.advance(5)
+    form.edit(record, {"total": 9})
+    ask(world, "pull", "orders")
+    browser = console()
+    assert "Its record has changed since then" in browser.open("/search?q=SO-0").text
+    ask(world, "generate", "orders")
+    assert "itself reached shop earlier" in browser.open("/search?q=SO-0").text
+    form.delete(record)
+    ask(world, "reconcile", "orders", force=True)
+    ask(world, "run", "orders")
+    assert "It was removed from shop" in browser.open("/search?q=SO-0").text
 
 
 def test_skip_resend_pause_and_resume(console, world):

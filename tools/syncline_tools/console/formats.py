@@ -142,6 +142,16 @@ def _actions(job: rows.JobRow) -> tuple[str, ...]:
     return ("retry", *offered) if job["state"] == State.DONE and job["error"] else offered
 
 
+def _answer(row: Json) -> tuple[str, str | None]:
+    """Keys of the sections `answer` and `remark` in texts.toml, for an answer of `trace`."""
+    state, verb = row["state"], row["next"] and row["next"].split()[1]
+    if state == State.DONE:
+        return state if row["receipt"] else "removed", "changed" if verb == "run" else None
+    if verb in ("resume", "status"):
+        return state, "stopped"
+    return state, "earlier" if row.get("receipt") and state != State.ORPHANED else None
+
+
 def _here(**changes: str | None) -> str:
     """A link to this page, with these parameters changed, or with None, removed."""
     dropped = {*changes, "token", "lang"}
@@ -166,6 +176,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "health": _health,
     "jobs_in": _jobs_in,
     "actions": _actions,
+    "answer": _answer,
 }
 TESTS: dict[str, Any] = {"has_problems": _has_problems}
 FUNCTIONS: dict[str, Any] = {"t": text, "label": label, "here": _here}
