@@ -197,3 +197,13 @@ class TestFeishu(SourceContract, TargetContract, FindsAndUpdates):
 
     def is_write(self, request):
         return request.path.endswith("/batch_create")
+
+
+class TestWangdiantongThroughQimen(TestWangdiantong):
+    wrong_login = {"qimen": {"app_secret": WRONG}}
+
+    def connect(self, *seconds, qimen=None, **settings):
+        return super().connect(*seconds, qimen=self.fake.qimen | (qimen or {}), **settings)
+
+    def add_record(self, fields):
+        return super().add_record(fields | {"platform_id": "1"})

@@ -1,4 +1,4 @@
-"""A fake of Wangdiantong's openapi2: signed form posts, time windows, and an archive."""
+"""A fake of Wangdiantong's openapi2 and its Qimen route: signed forms, windows, an archive."""
 
 import hashlib
 import itertools
@@ -54,6 +54,7 @@ _ENDPOINTS = {
     "logistics": _Endpoint("logistics_list", None),
     "purchase_provider_query": _Endpoint("provider_list", None),
 }
+_SERVED = [*_ENDPOINTS, *(f"his_{name}" for name, one in _ENDPOINTS.items() if one.has_archive)]
 # Parameters that need no window, and the fields that they are compared with.
 _LOOKUPS = {"stockout_no": "order_no", "stockin_no": "order_no", "src_tid": "src_tids"} | {
     name: name for name in ("src_order_no", "trade_no", "refund_no", "purchase_no", "transfer_no")
@@ -61,8 +62,16 @@ _LOOKUPS = {"stockout_no": "order_no", "stockin_no": "order_no", "src_tid": "src
 _TOO_LONG = 2180
 # The vendor publishes no codes for these.
 _INVENTED_BAD_CALLER, _INVENTED_BAD_PARAMETER = 1080, 2000
+_QIMEN_PATHS = ("/router/qm", "/router/qmtest")
+_ODD_METHODS = {"shop": "wdt.shop.query", "logistics": "wdt.logistics.query"}
 
 THROTTLED = {"code": 1012, "message": "调用频率过高"}  # a body for `fail(body=…)`
+
+
+def gateway_failure(code: int, message: str, **more: str) -> JsonObject:
+    """Build a failure of Qimen itself, for `fail(body=…)`."""
+    failure = {"flag": "failure", "code": code, "message": message, "request_id": "15qzd9b"}
+    return {"response": failure | more}
 
 
 class _Rejected(Exception):
@@ -73,7 +82,8 @@ class _Rejected(Exception):
 class Switches:
     sign_lengths: str = "characters"
     amounts_as_text: bool = True
-    hides_taobao: bool = True
+    hides_taobao: bool = True  # on the direct route
+    qimen_code: str = "errorcode"  # the name of the business code, which is not documented
     later_total: int | None = 0  # `total_count` after page 0; None leaves it out
     refund_time: str = "modified"  # the field that a window of refunds is on, which is not known
 
@@ -92,6 +102,9 @@ class FakeWangdiantong(FakeServer):
     sid = "sandbox"
     app_key = "sandbox-key"
     app_secret = "wangdiantong-sandbox-secret"
+    qimen_key = "10000001"
+    qimen_secret = "qimen-sandbox-secret"
+    target_app_key = "20000002"
 
     def __init__(self, clock: Clock | None = None, *, port: int = 0, **switches: Any) -> None:
         super().__init__(clock, port=port)
@@ -106,6 +119,13 @@ class FakeWangdiantong(FakeServer):
         """This fake's entry for connections.yaml."""
         login = {"sid": self.sid, "app_key": self.app_key, "app_secret": self.app_secret}
         return {"type": "wangdiantong", "base_url": self.url, **login}
+
+    @property
+    def qimen(self) -> JsonObject:
+        """The `qimen` block of that entry, for the route that shows Taobao's rows."""
+        keys = {"app_key": self.qimen_key, "target_app_key": self.target_app_key}
+        url = f"http://127.0.0.1:{self.port}/router/qm"
+        return {"url": url, "app_secret": self.qimen_secret, **keys}
 
     def time(self, epoch: float | None = None) -> str:
         """Write a time as the API writes it; by default, now."""
@@ -182,18 +202,43 @@ class FakeWangdiantong(FakeServer):
             return next(name for name, rows in self.rows.items() if row in rows)
 
     def answer(self, request: Request) -> Response:
+        if request.path in _QIMEN_PATHS:
+            return Response.of(self._pass_gateway(request.query | request.form))
         name = request.path.removeprefix("/openapi2/").removesuffix(".php")
-        if request.path != f"/openapi2/{name}.php" or name not in self.rows:
+        if request.path != f"/openapi2/{name}.php" or name not in _SERVED:
             return Response.html(404)
-        if name.startswith("his_") and not _ENDPOINTS[name.removeprefix("his_")].has_archive:
-            return Response.html(404)
+        return Response.of(self._reply(name, request.form, is_direct=True))
+
+    def _pass_gateway(self, form: dict[str, str]) -> JsonObject:
+        secret, now = self.qimen_secret, self.clock.now()
+        pairs = "".join(key + form[key] for key in sorted(form) if key != "sign" and form[key])
+        if form.get("app_key") != self.qimen_key:
+            return gateway_failure(29, "Invalid app Key")
+        if form.get("sign") != hashlib.md5(f"{secret}{pairs}{secret}".encode()).hexdigest().upper():
+            return gateway_failure(25, "Invalid signature")
+        if not self.time(now - 600) <= form.get("timestamp", "") <= self.time(now + 600):
+            return gateway_failure(31, "Invalid timestamp")
+        fixed = {"format": "json", "v": "2.0", "sign_method": "md5"}
+        if not (fixed | {"target_app_key": self.target_app_key}).items() <= form.items():
+            return gateway_failure(41, "Invalid arguments")
+        methods = {_ODD_METHODS.get(one, f"wdt.{one}".replace("_", ".")): one for one in _SERVED}
+        if not (name := methods.get(form.get("method", ""))):
+            return gateway_failure(22, "Invalid method")
+        reply = self._reply(name, form, is_direct=False)
+        return {"response": {self.switches.qimen_code: reply.pop("code")} | reply}
+
+    def _reply(self, name: str, form: dict[str, str], *, is_direct: bool) -> JsonObject:
         try:
-            self._admit(request.form)
-            return Response.of({"code": 0, "message": ""} | self._page(name, request.form))
+            if is_direct:
+                self._admit(form)
+            elif form["sid"] != self.sid:
+                raise _Rejected(_INVENTED_BAD_CALLER, "卖家账号不存在")
+            page = self._page(name, form, is_direct and self.switches.hides_taobao)
+            return {"code": 0, "message": ""} | page
         except _Rejected as error:
-            return Response.of({"code": error.args[0], "message": error.args[1]})
+            return {"code": error.args[0], "message": error.args[1]}
         except (KeyError, ValueError):
-            return Response.of({"code": _INVENTED_BAD_PARAMETER, "message": "参数错误"})
+            return {"code": _INVENTED_BAD_PARAMETER, "message": "参数错误"}
 
     def _admit(self, form: dict[str, str]) -> None:
         text = []
@@ -207,7 +252,7 @@ class FakeWangdiantong(FakeServer):
         if abs(int(form["timestamp"]) - self.clock.now()) > 300:
             raise _Rejected(_INVENTED_BAD_CALLER, "时间戳已过期")
 
-    def _page(self, name: str, form: dict[str, str]) -> JsonObject:
+    def _page(self, name: str, form: dict[str, str], hides_taobao: bool) -> JsonObject:
         endpoint = _ENDPOINTS[name.removeprefix("his_")]
         key, too_long = endpoint.key, endpoint.too_long
         page, size = int(form.get("page_no", 0)), int(form.get("page_size", 40))
@@ -219,7 +264,7 @@ class FakeWangdiantong(FakeServer):
         needs_window = not wanted
         wanted |= {field: form[field] for field in ("shop_no", "warehouse_no") if field in form}
         rows = [row for row in self.rows[name] if wanted.items() <= row.items()]
-        if self.switches.hides_taobao:
+        if hides_taobao:
             rows = [row for row in rows if row.get("platform_id") != "1"]
         stamp = self.switches.refund_time if "refund" in name else "modified"
         status = form.get("process_status" if key == "refunds" else "status")

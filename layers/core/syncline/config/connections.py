@@ -1,11 +1,12 @@
 """The settings that connections share, and what the loader needs to know about a connector."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Annotated, Protocol, Self
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
-from pydantic import Field, PrivateAttr, field_validator
+from pydantic import AfterValidator, Field, PrivateAttr
 
 from syncline.base.exactjson import JsonObject
 from syncline.base.redaction import register_secret
@@ -59,25 +60,23 @@ class ConnectionSpec(Spec):
             register_secret(value)
 
 
+def _valid_address(url: str) -> str:
+    with suppress(ValueError):
+        parts = urlsplit(url.strip())
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return url.strip()
+    raise ValueError("This is not a web address. Write one such as https://erp.example.com/api.")
+
+
+Address = Annotated[Text, AfterValidator(_valid_address)]
+
+
 class ApiConnection(ConnectionSpec):
     """A connection to a system that is called over HTTP."""
 
-    base_url: Text = Field(description="The address that each `api` is added to.")
+    base_url: Address = Field(description="The address that each `api` is added to.")
     timeout: Timeout = Field(30, description="How long to wait for a reply: 30, 30s or 2m.")
     monthly_calls: MonthlyCalls = None
-
-    @field_validator("base_url")
-    @classmethod
-    def _is_address(cls, url: str) -> str:
-        try:
-            parts = urlsplit(url.strip())
-            if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
-                return url.strip()
-        except ValueError:
-            pass
-        raise ValueError(
-            "This is not a web address. Write one such as https://erp.example.com/api."
-        )
 
     def secret_values(self) -> Iterator[str]:
         yield from super().secret_values()

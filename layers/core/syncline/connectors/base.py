@@ -218,6 +218,8 @@ class Source(ABC):
     max_rows: int | None = None  # a window lists no more rows than this
     reconcile_interval: int | None = None  # seconds between default reconciles; 0 for none
     empty_when_denied: bool = False  # without permission, it answers with success and no rows
+    # The name of a route in use that shows rows which the system's usual route leaves out.
+    wider_route: str | None = None
     refresh_while: str | None = None  # each pull reads the records for which this holds again
     has_children: bool = False  # a record can change without a change of its listed version
 

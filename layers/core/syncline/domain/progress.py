@@ -51,6 +51,9 @@ class ReadState(Leased):
     early_by: int = 0  # how far in the future rows were seen to be stamped
     read_settings: str | None = None  # a digest of the settings that decide what pulls bring
     pulled_from: int = 0  # pulls with those settings should have brought every row since then
+    wider_route: str | None = None  # the source's, at the last read
+    wider_watermark: int | None = None  # how far pulls had got when that route was given up
+    narrowed_at: int = 0  # when that was; older records may be hidden now
     row_version: int | None = None  # where the next pull begins, in a source read by version
     reconcile_interval: int | None = None  # the source's own default; 0 for no reconciles
     detail_settings: str | None = None  # the `read_settings` under which a detail call has worked

@@ -7,14 +7,15 @@ from dataclasses import replace
 
 from syncline.base import exactjson
 from syncline.base.clock import Clock
-from syncline.base.errors import AccessError, RejectedError
+from syncline.base.errors import AccessError, RejectedError, TransientError, UnknownOutcomeError
 from syncline.base.exactjson import Json, JsonObject, get_path
 from syncline.base.redaction import redact, register_signature
 from syncline.connectors.auth import Auth
 from syncline.connectors.base import ConnectorContext, Reply
 from syncline.connectors.transport import Call, Response, RetryReason, Transport, access_refused
+from syncline.connectors.wangdiantong import qimen
 from syncline.connectors.wangdiantong.config import WangdiantongConnection
-from syncline.connectors.wangdiantong.endpoints import name_of, only_reads
+from syncline.connectors.wangdiantong.endpoints import method_of, name_of, only_reads
 
 # The vendor publishes no codes for these. A public client treats the three as bad credentials.
 _DENIED_CODES = ("2030", "2060", "2100")
@@ -48,7 +49,11 @@ class Client:
         self.name = name
         self.account = spec.sid
         self.clock, self.log = context.deadline.clock, context.log
-        auth = WangdiantongAuth(spec, context.deadline.clock)
+        self.gateway = spec.qimen.url if spec.qimen else None
+        auth: Auth = WangdiantongAuth(spec, self.clock)
+        self._keys = "`sid`, `app_key` and `app_secret`"
+        if spec.qimen:
+            auth, self._keys = qimen.QimenAuth(spec.qimen, spec.sid, self.clock), qimen.KEYS
         self.transport = Transport(
             name, spec, context, auth=auth, classify=self._classify, account=spec.sid
         )
@@ -58,17 +63,23 @@ class Client:
     def read(self, endpoint: str, params: JsonObject) -> Reply:
         response = self.transport.read(self._call(endpoint, params))
         self.transport.check_access(response)
-        body, code = response.body, get_path(response.body, "code")
+        body = self._unwrapped(response.body)
+        code, message = get_path(body, "code"), get_path(body, "message")
         if response.ok and str(code) == "0":
             return Reply(body)
+        if self.gateway and qimen.is_unavailable(code):
+            raise TransientError(
+                f"Qimen could not pass {endpoint} on to {self.name}: {redact(message)} (code "
+                f"{code}). A later run tries again; if this lasts, check {self._keys}."
+            )
         if response.ok and code is not None:
             cause = (
-                f"{get_path(body, 'message')} (code {code}). Check the request; "
-                "if every call fails, "
-                "check `sid`, `app_key`, `app_secret` and the app's right to this endpoint"
+                f"{message} (code {code}). Check the request; if every call fails, "
+                f"check the app's right to this endpoint, and {self._keys}"
             )
         else:
-            cause = f"HTTP {response.status}: {response.excerpt}. Check `base_url` and `api`"
+            address = "qimen.url" if self.gateway else "base_url"
+            cause = f"HTTP {response.status}: {response.excerpt}. Check `{address}` and `api`"
         error = RejectedError(redact(f"{self.name} refused {endpoint}: {cause}."))
         return Reply({} if body is None else body, error)
 
@@ -81,20 +92,33 @@ class Client:
             if reply.error and not reply.body:
                 raise reply.error
             return reply.body
-        return self.transport.reply_to_write(self.transport.write(self._call(endpoint, params)))
+        outcome = self.transport.write(self._call(endpoint, params))
+        body = self._unwrapped(self.transport.reply_to_write(outcome))
+        if self.gateway and qimen.is_unavailable(get_path(body, "code")):
+            raise UnknownOutcomeError(
+                f"A call to {self.name} may have taken effect: {redact(body['message'])}"
+            )
+        return body
+
+    def _unwrapped(self, body: Json) -> Json:
+        return qimen.unwrapped(body) if self.gateway else body
 
     def _call(self, endpoint: str, params: JsonObject) -> Call:
         form = {key: _text(value) for key, value in params.items() if value is not None}
+        if self.gateway:
+            return Call("POST", self.gateway, form=form | {"method": method_of(endpoint)})
         return Call("POST", f"{self._prefix}/{endpoint}.php", form=form)
 
     def _classify(self, response: Response) -> RetryReason | AccessError | None:
-        code, message = (str(get_path(response.body, key)) for key in ("code", "message"))
+        body = self._unwrapped(response.body)
+        code, message = (str(get_path(body, key)) for key in ("code", "message"))
+        if self.gateway and (found := qimen.classify(self.name, code, message)):
+            return found
         if code in map(str, self._spec.throttle_codes):
             return RetryReason.THROTTLED
         if code not in ("0", "None") and (code in _DENIED_CODES or _BAD_SIGNATURE.search(message)):
             kind = "denied" if code in _DENIED_CODES else "signature"
-            keys = "`sid`, `app_key` and `app_secret`"
-            return access_refused(self.name, kind, f"{message}, code {code}", keys)
+            return access_refused(self.name, kind, f"{message}, code {code}", self._keys)
         return RetryReason.BUSY if response.ok and not response.is_json else None
 
 

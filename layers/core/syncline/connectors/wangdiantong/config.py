@@ -6,18 +6,30 @@ from typing import Literal
 from pydantic import Field
 
 from syncline.base.times import read_date
-from syncline.config.connections import ApiConnection, Rate
+from syncline.config.connections import Address, ApiConnection, Rate
 from syncline.config.problems import Problem
 from syncline.config.strategies import SourceSpec
 from syncline.config.templates import at_sample_time
-from syncline.config.types import Secret, Several, Text
+from syncline.config.types import Secret, Several, Spec, Text
 from syncline.templating import Renderer
+
+
+class QimenSpec(Spec):
+    url: Address = Field(
+        "https://hu3cgwt0tc.api.taobao.com/router/qm", description="The gateway's address."
+    )
+    app_key: Text = Field(description="The key of your application on Taobao's open platform.")
+    app_secret: Secret = Field(description="Its secret, as {{ secret.X }}.")
+    target_app_key: Text = Field(description="Wangdiantong's own key on that platform.")
 
 
 class WangdiantongConnection(ApiConnection):
     sid: Text = Field(description="The seller account.")
-    app_key: Text = Field(description="The interface account.")
-    app_secret: Secret = Field(description="Its secret, as {{ secret.X }}.")
+    app_key: Text = Field("", description="The interface account. Not needed with `qimen`.")
+    app_secret: Secret = Field("", description="Its secret, as {{ secret.X }}.")
+    qimen: QimenSpec | None = Field(
+        None, description="Call through Qimen, which also shows Taobao and Tmall orders."
+    )
     rate: Rate = 1
     throttle_codes: Several[int] = Field(
         [1012, 1013, 1020, 1030, 1040, 1200, 1610],
@@ -26,6 +38,16 @@ class WangdiantongConnection(ApiConnection):
     sign_lengths: Literal["characters", "bytes"] = Field(
         "characters", description="How the signature counts the length of Chinese text."
     )
+
+    def problems(self) -> Iterator[Problem]:
+        for key in ("app_key", "app_secret"):
+            if not (self.qimen or getattr(self, key)):
+                yield (key,), "This key is required, unless the connection has `qimen`."
+
+    def secret_values(self) -> Iterator[str]:
+        yield from super().secret_values()
+        if self.qimen:
+            yield self.qimen.app_secret
 
 
 class WangdiantongSourceSpec(SourceSpec):

@@ -32,6 +32,7 @@ class Endpoint:
     lineage: str | None = None
     by_shipping_time: bool = False
     time_is_known: bool = True  # whether it is certain which time the window is on
+    hides_taobao: bool = False  # only Qimen shows the rows of Taobao and Tmall orders
 
     def rows_in(self, body: Json) -> list[Json]:
         fields = body if isinstance(body, dict) else {}
@@ -39,7 +40,8 @@ class Endpoint:
         key = self.records or (lists[0] if len(lists) == 1 else None)
         if key and isinstance(rows := get_path(body, key), list):
             return rows
-        if str(fields.get("code")) == "0" and not lists and not total_in(body):
+        has_content = lists or total_in(body) or (key and get_path(body, key))
+        if str(fields.get("code")) == "0" and not has_content:
             return []
         raise RejectedError(
             f"The reply of {self.name} has no list under {key or 'one clear key'}; its keys are "
@@ -55,6 +57,7 @@ _OUTBOUND = Endpoint(
     cancelled=("5",),
     number=("stockout_no", "order_no"),
     lineage="src_order_no",
+    hides_taobao=True,
 )
 _INBOUND = Endpoint(
     "stockin_order_query",
@@ -76,7 +79,7 @@ _ENDPOINTS = [
     ),
     _INBOUND,
     replace(_RECEIPT, name="stockin_order_query_purchase"),
-    replace(_RECEIPT, name="stockin_order_query_refund", largest_page=50),
+    replace(_RECEIPT, name="stockin_order_query_refund", largest_page=50, hides_taobao=True),
     Endpoint(
         "trade_query",
         "trades",
@@ -85,6 +88,7 @@ _ENDPOINTS = [
         status_field="trade_status",
         cancelled=("5",),
         number=("trade_no", "trade_no"),
+        hides_taobao=True,
         has_archive=True,
     ),
     Endpoint(
@@ -96,6 +100,7 @@ _ENDPOINTS = [
         status_parameter="process_status",
         cancelled=("10", "40"),  # 40 is rejected
         number=("refund_no", "refund_no"),
+        hides_taobao=True,
         has_archive=True,
         time_is_known=False,
     ),
@@ -133,9 +138,29 @@ _ENDPOINTS = [
     Endpoint("purchase_provider_query", "provider_list", "provider_id", None, keeps_id=False),
 ]
 _KNOWN = {known.name: known for known in _ENDPOINTS}
+# Qimen's name for any other endpoint is `wdt.` and the endpoint, with dots for underscores.
+_METHODS = {
+    "shop": "wdt.shop.query",
+    "logistics": "wdt.logistics.query",
+    "vip_api_refund_query": "wdt.api.refund.query",
+}
+_FLAGSHIP = re.compile(r"wdt\.(wms|aftersales|setting|finance)\.|.*(withdetail|[A-Z])")
+
+
+def method_of(name: str) -> str:
+    return _METHODS.get(name) or "wdt." + name.replace("_", ".")
 
 
 def name_of(api: str) -> str:
+    """Return the bare endpoint, from its path or from its method name in Qimen."""
+    if re.fullmatch(r"wdt(\.\w+)+", method := api.strip(), re.ASCII):
+        if _FLAGSHIP.match(method):
+            raise ConfigError(
+                f"{method} is a method of Wangdiantong's Flagship edition, and this connector "
+                "reads the Enterprise edition. See docs/writing-a-connector.md."
+            )
+        odd = (name for name, own in _METHODS.items() if own == method)
+        return next(odd, method.removeprefix("wdt.").replace(".", "_"))
     match = re.fullmatch(r"(?:POST +)?/?(?:openapi2/)?(\w+)(?:\.php)?", api.strip(), re.ASCII)
     if not match:
         raise ConfigError(f"{api} is not the name of a Wangdiantong endpoint, like trade_query.")
@@ -147,7 +172,7 @@ def endpoint(name: str) -> Endpoint:
     if name in _KNOWN:
         return _KNOWN[name]
     # The shortest window that any endpoint has is safe for all.
-    unknown = Endpoint(name, None, None, HOUR, time_is_known=False)
+    unknown = Endpoint(name, None, None, HOUR, time_is_known=False, hides_taobao=True)
     for family in (_OUTBOUND, _INBOUND):
         if name.startswith(family.name):
             return replace(unknown, id=family.id, cancelled=family.cancelled)

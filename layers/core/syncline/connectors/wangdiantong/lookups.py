@@ -33,13 +33,13 @@ class Lookups:
     def shows_cancelled(self, row: Json) -> bool:
         return as_key(get_path(row, self._endpoint.status_field)) in self._cancelled
 
-    def exists(self, record_id: str, data: Json) -> bool:
+    def exists(self, record_id: str, data: Json, if_nowhere: bool) -> bool:
         if not self._endpoint.has_archive:  # Then a document that is nowhere may be archived.
             return not self._is_cancelled_by_number(record_id, data)
         for name, params in self._searches(record_id, data):
             if row := self._find(record_id, name, params):
                 return not self.shows_cancelled(row)
-        return False
+        return if_nowhere
 
     def is_cancelled(self, record_id: str, data: Json, modified: int | None) -> bool:
         """Check many documents with one list of the cancellations since they were modified."""

@@ -14,12 +14,13 @@ from syncline.domain.reading import PageInfo, PageRef, RowMetadata
 from syncline.templating import Renderer
 
 _SHIPPED = 95
+_TAOBAO = "1"  # the `platform_id` of Taobao and Tmall
 
 
 class WangdiantongSource(Source):
     def __init__(self, client: Client, spec: WangdiantongSourceSpec, renderer: Renderer) -> None:
         self._client = client
-        self._name = name_of(renderer.render(spec.api))
+        self._name = name_of(api := renderer.render(spec.api))
         known = endpoint(self._name)
         self._endpoint = known = replace(known, records=spec.records or known.records)
         self._zone = renderer.zone
@@ -30,6 +31,15 @@ class WangdiantongSource(Source):
         self.system_id = id_field
         self.identity = {"host": client.transport.host, "account": client.account}
         self.identity["form"] = self._name
+        if (client.gateway or "").rstrip("/").endswith("/qmtest"):  # It has other data.
+            self.identity["gateway"] = "test"
+        self._misses_taobao = known.hides_taobao and not client.gateway
+        self.wider_route = "Qimen" if known.hides_taobao and client.gateway else None
+        if self._misses_taobao and api.strip().startswith("wdt."):
+            client.log.warning(
+                f"{api} is a name in Qimen, but {client.name} has no `qimen`. It is read on the "
+                "direct route, which leaves out Taobao and Tmall orders."
+            )
         self.page_size = min(spec.page_size or known.largest_page, known.largest_page)
         self.checker = self if known.number is not None else None
         self.archives = known.longest_window is not None
@@ -80,7 +90,8 @@ class WangdiantongSource(Source):
         )
 
     def exists(self, record_id: str, data: Json, params: JsonObject) -> bool:
-        return self._lookups.exists(record_id, data)
+        is_hidden = self._misses_taobao and as_key(get_path(data, "platform_id")) == _TAOBAO
+        return self._lookups.exists(record_id, data, if_nowhere=is_hidden)
 
     def is_cancelled(self, record_id: str, data: Json) -> bool:
         if self._name != self._endpoint.name:  # An archived document no longer changes.

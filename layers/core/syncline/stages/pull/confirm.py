@@ -15,7 +15,12 @@ from itertools import islice
 from syncline.base.errors import RejectedError, TemplateError
 from syncline.base.exactjson import JsonObject, digest
 from syncline.base.keys import IdPath, row_id
-from syncline.connectors.base import Source, SupportsBatchExists, SupportsExists
+from syncline.connectors.base import (
+    Source,
+    SupportsBatchExists,
+    SupportsCancelCheck,
+    SupportsExists,
+)
 from syncline.domain.evidence import (
     DAY,
     ListedRow,
@@ -148,10 +153,12 @@ class Confirmer:
 
     def _check_by_id(self, checker: SupportsExists) -> None:
         findings, now = self._findings, self.reader.now()
-        params = self.params(now - 1, now)
+        params, narrowed_at = self.params(now - 1, now), self.reader.state.narrowed_at
 
         def is_gone(record: Record) -> bool:
             try:
+                if narrowed_at and record.head.since <= narrowed_at:
+                    return self._is_cancelled(record)  # It may be there, and hidden by the route.
                 return not checker.exists(self._source_id(record), record.data, params)
             except (RejectedError, TemplateError) as error:
                 name = record.head.id
@@ -177,6 +184,10 @@ class Confirmer:
                     del findings.missing[name]
                 self.context.report.counts["checked"] += len(ids)
                 self.reader.checkpoints.keep()
+
+    def _is_cancelled(self, record: Record) -> bool:
+        source, own_id = self.source, self._source_id(record)
+        return isinstance(source, SupportsCancelCheck) and source.is_cancelled(own_id, record.data)
 
     def _look_at_own_times(self) -> None:
         findings = self._findings

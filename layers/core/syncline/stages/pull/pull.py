@@ -7,6 +7,7 @@ from syncline.stages.pull.checkpoint import Checkpoint
 from syncline.stages.pull.pages import Page
 from syncline.stages.pull.reader import Reader, UnprovedWindowError
 from syncline.stages.pull.refresh import refresh
+from syncline.stages.pull.route_change import follow_route
 from syncline.stages.pull.row_parser import Batch
 from syncline.stages.pull.session import reading
 from syncline.stages.pull.window_planner import WindowPlanner
@@ -53,6 +54,7 @@ def set_watermark(run: Run, watermark: int) -> None:
         run.store.states.drop_checkpoints(run.name, "pull")
         writer.bind()
         state = writer.lease.state
+        follow_route(run, state)  # Otherwise the next pull would move this watermark back.
         state.watermark, state.pulled_from, state.never_listed = watermark, watermark, False
         state.row_version = None  # A time says nothing about versions, so all is read again.
 

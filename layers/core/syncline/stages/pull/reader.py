@@ -18,6 +18,7 @@ from syncline.stages.pull.checkpoint import Checkpoint, Checkpoints
 from syncline.stages.pull.details import Details
 from syncline.stages.pull.pages import Page, PageFetcher
 from syncline.stages.pull.result_cap import RowCounts
+from syncline.stages.pull.route_change import follow_route
 from syncline.stages.pull.row_parser import Batch, RowParser, aside_name
 from syncline.stages.pull.source_checks import (
     RepeatedIds,
@@ -59,6 +60,8 @@ class Reader:
     def of(cls, run: Run, writer: Writer) -> "Reader":
         source, spec, states = run.source, run.strategy.source, run.store.states
         reads = [spec.fingerprint(), run.source_params(0, 0), source.identity]
+        reads += filter(None, [source.wider_route])
+        follow_route(run, writer.lease.state)
         # A checkpoint holds only for the settings and the range that it was made with.
         settings = digest([*reads, run.options.start, run.options.end])
         reader = cls(
