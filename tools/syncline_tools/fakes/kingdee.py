@@ -1,5 +1,8 @@
 """A fake of Kingdee Cloud's WebAPI: login, sessions, queries and operations on documents."""
 
+import base64
+import hashlib
+import hmac
 import itertools
 import random
 import re
@@ -19,6 +22,11 @@ _PATH = re.compile(r"/k3cloud/kingdee\.bos\.webapi\.servicesstub\.\w+\.(\w+)\.co
 _FORMS = ("SAL_SaleOrder", "SAL_OUTSTOCK", "BD_Customer", "BD_MATERIAL", "ORG_Organizations")
 # Operations that have a path of their own. The others go through ExcuteOperation.
 _OWN_PATHS = ("submit", "audit", "unaudit", "delete", "cancelassign")
+_LOGIN_ARGUMENTS = {
+    "loginbyappsecret": ("acctid", "username", "appid", "appsecret", "lcid"),
+    "loginbysign": ("acctid", "username", "appid", "timestamp", "sign", "lcid"),
+}
+_INVENTED_SKEW = 300  # How old a signed login may be is not documented.
 
 CRASH = "response_error: 未将对象引用设置到对象的实例".encode()
 
@@ -47,6 +55,7 @@ class FakeKingdee(FakeServer):
         super().__init__(clock, port=port)
         self.switches = Switches(**switches)
         self.issued: list[str] = []  # every session id, none of which may leak
+        self.organisations: dict[str, str] = {}  # by session, after SwitchOrg
         self._last_used: dict[str, float] = {}
         self._queues: dict[str, threading.Lock] = defaultdict(threading.Lock)
         self._serials = itertools.count(100001)
@@ -90,11 +99,16 @@ class FakeKingdee(FakeServer):
         if not path or request.method != "POST":
             return Response.html(404)
         operation = path[1]
-        if operation == "loginbyappsecret":
-            return Response.of(self._log_in(request.json["parameters"]))
+        if operation in _LOGIN_ARGUMENTS:
+            return Response.of(self._log_in(operation, request.json))
         try:
-            self._admit(request.headers.get("kdservice-sessionid", ""))
-            body = self._serve(operation, request.json)
+            self._admit(request.headers)
+            if operation == "switchorg":
+                session = request.headers.get("kdservice-sessionid", "")
+                number = get(request.json["data"], "OrgNumber")
+                body: Json = self._switch_organisation(session, number)
+            else:
+                body = self._serve(operation, request.json)
         except Rejected as error:
             body = _result([], [(0, error)])
             body = [[body]] if operation == "executebillquery" else body
@@ -103,22 +117,50 @@ class FakeKingdee(FakeServer):
             response.content = re.sub(rb'(?<="IsSuccess":)(\w+)', rb'"\1"', response.content)
         return response
 
-    def _log_in(self, parameters: list[Json]) -> JsonObject:
-        if parameters[:4] != [self.account_id, self.user, self.app_id, self.app_secret]:
-            return {
-                "LoginResultType": 0,
-                "Message": f"应用密钥{parameters[3]}错误",
-                "Context": None,
-            }
+    def _log_in(self, operation: str, arguments: JsonObject) -> JsonObject:
+        names = _LOGIN_ARGUMENTS[operation]
+        values = arguments.get("parameters") or [get(arguments, name) for name in names]
+        given = dict(zip(names, map(str, values), strict=False))
+        caller = [self.account_id, self.user, self.app_id]
+        if operation == "loginbysign":
+            text = "".join(sorted([*caller, self.app_secret, given["timestamp"]]))
+            sign = hashlib.new(self.switches.sign_algorithm, text.encode()).hexdigest()
+            is_fresh = abs(int(given["timestamp"]) - self.clock.now()) <= _INVENTED_SKEW
+            is_right, words = is_fresh and given["sign"] == sign, f"签名{given['sign']}验证失败"
+        elif self.switches.signed_logins_only:
+            is_right, words = False, "请使用签名方式登录"
+        else:
+            secret = given["appsecret"]
+            is_right, words = secret == self.app_secret, f"应用密钥{secret}错误"
+        if not is_right or [given[name] for name in names[:3]] != caller:
+            return {"LoginResultType": 0, "Message": words, "Context": None}
         self.issued.append(session := secrets.token_hex(16))
         self._last_used[session] = self.clock.now()
         return {"LoginResultType": 1, "Message": None, "KDSVCSessionId": session}
 
-    def _admit(self, session: str) -> None:
+    def _admit(self, headers: dict[str, str]) -> None:
+        session = headers.get("kdservice-sessionid", "")
         now, last = self.clock.now(), self._last_used.get(session)
-        if last is None or now - last > self.switches.session_seconds:
+        if last is not None and now - last <= self.switches.session_seconds:
+            self._last_used[session] = now
+        elif not self._has_signed_headers(headers):
             raise Rejected(1, "会话信息已丢失，请重新登录")
-        self._last_used[session] = now
+
+    def _has_signed_headers(self, headers: dict[str, str]) -> bool:
+        """The vendor's SDK never logs in, and signs each call instead."""
+        caller = base64.b64decode(headers.get("x-kd-appdata", ""))
+        digest = hmac.new(self.app_secret.encode(), self.app_id.encode() + caller, "sha256")
+        return (
+            caller.decode().split(",")[:2] == [self.account_id, self.user]
+            and headers.get("x-kd-appkey") == self.app_id
+            and base64.b64decode(headers.get("x-kd-signature", "")) == digest.hexdigest().encode()
+        )
+
+    def _switch_organisation(self, session: str, number: str) -> JsonObject:
+        if not self.form("ORG_Organizations").numbered(number):
+            raise Rejected(2, f"用户没有组织{number}的权限")
+        self.organisations[session] = number
+        return _result([], [])
 
     def _serve(self, operation: str, arguments: JsonObject) -> Json:
         data = get(arguments, "data")

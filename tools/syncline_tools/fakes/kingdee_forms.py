@@ -50,6 +50,8 @@ class Switches:
     outer_join: bool = True  # a document with no lines still gives a row when lines are asked for
     string_booleans: bool = False
     session_seconds: float = 20 * 60
+    signed_logins_only: bool = False
+    sign_algorithm: str = "sha256"  # of LoginBySign; "sha1" before patch PT-146911
 
 
 def get(data: JsonObject, key: str, default: Json = None) -> Json:

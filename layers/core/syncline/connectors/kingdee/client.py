@@ -15,7 +15,7 @@ class Client:
     def __init__(self, name: str, spec: KingdeeConnection, context: ConnectorContext) -> None:
         self.name = name
         self.account = spec.account_id
-        auth = KingdeeAuth(name, spec)
+        auth = KingdeeAuth(name, spec, context.deadline.clock)
         self.transport = Transport(
             name, spec, context, auth=auth, classify=_retry_reason, account=spec.account_id
         )

@@ -19,6 +19,12 @@ class KingdeeConnection(ApiConnection):
     app_id: Text = Field(description="The third-party application's id.")
     app_secret: Secret = Field(description="Its secret, as {{ secret.X }}.")
     lcid: int = Field(2052, description="The language of replies; 2052 is Simplified Chinese.")
+    login: Literal["app_secret", "sign", "sign_sha1"] = Field(
+        "app_secret", description="LoginByAppSecret, or LoginBySign, which never sends the secret."
+    )
+    organisation: Text | None = Field(
+        None, description="The number of the organisation to work in; by default the user's."
+    )
 
 
 class KingdeeSourceSpec(SourceSpec):
