@@ -1,5 +1,6 @@
 import csv
 import io
+import re
 import sys
 from decimal import Decimal
 
@@ -7,6 +8,7 @@ import pytest
 from rich.cells import cell_len
 
 from syncline.commands.catalog import COMMANDS
+from syncline_tools.cli.layout import lay_out
 from syncline_tools.excel import cell
 from tests.support.operating import add_orders
 from tests.support.strategies import customers, orders
@@ -63,6 +65,42 @@ def test_tables_align_chinese_and_escape_markup_and_control_characters(world, sy
     assert "[/bold] :smile: \\u001b[2J" in out
     assert "\x1b" not in out
     assert len({cell_len(line[: line.index("{")]) for line in out.splitlines()[2:]}) == 1
+
+
+@pytest.mark.parametrize("columns", [120, 80, 40])
+def test_a_table_fits_the_terminal_and_keeps_ids_whole(columns):
+    ids = [f"700000000000000000{n}#仓库#1" for n in (1, 2)]
+    rows = [{"id": i, "number": "销售订单-1001", "error": "物料不存在。" * 30} for i in ids]
+    lines = list(lay_out(rows, columns))
+    assert max(map(cell_len, lines)) <= columns
+    assert [word for line in lines for word in line.split() if "#" in word] == ids
+    assert "".join(lines).count("料") == 60
+
+
+def test_many_jobs_are_sorted_by_number_and_a_change_to_them_is_summed_up(world, syncline):
+    world.strategy("orders", orders(request={"no": "{{ record.variables.gone }}"}))
+    add_orders(world, 22)
+    syncline("--local run orders")
+    assert re.findall(r"SO-(\d+)", syncline("--local jobs orders").out) == [*map(str, range(22))]
+    world.strategy("orders", orders())
+    assert "22 job(s) have failed" in syncline("--local resend orders").out
+    out = syncline("--local retry orders").out
+    assert "…and 2 more" in out
+    assert "22 jobs: 22 queued.\nThey are due" in out
+
+
+def test_trace_begins_with_the_answer_and_folds_repeats_and_bodies(world, syncline):
+    world.strategy("orders", orders(retry={"attempts": 3, "backoff": 0}))
+    add_orders(world, 1)
+    world.shop.fail("POST", status=400, times=None)
+    for _ in range(3):
+        syncline("--local run orders")
+    out = syncline("--local trace SO-0").out
+    assert out.startswith("SO-0 could not be delivered to shop: ")
+    assert "Next: syncline retry orders" in out
+    assert "(3 times)" in out
+    assert "total" not in out
+    assert syncline("--local trace SO-0 --full").out.count("Sent to shop") == 3
 
 
 def test_csv_has_a_bom_and_a_column_for_every_records_fields(world, syncline):

@@ -67,6 +67,7 @@ def test_a_document_gathered_by_several_fields_is_found_by_the_first(world):
 
 def test_an_id_of_several_fields_is_found_by_its_first(world):
     source = {"connection": "shop", "api": "GET /stock", "id": ["sku", "depot"]}
+    source |= {"paging": "none", "records": "data"}
     world.strategy("stock", {"type": "QUERY_ONLY", "schedule": "* * * * *", "source": source})
     records = [Record(RecordMeta(name, None, ""), {}) for name in ("M1|A", "M1|B", "M10|A")]
     world.store.mirror("stock").write(records, {})

@@ -60,10 +60,11 @@ def local_sender(
     clock: Clock,
     asked_at: float | None = None,
     on_progress: Callable[[int, int | None], None] | None = None,
+    on_stage: Callable[[str], None] | None = None,
 ) -> Sender:
     config, hooks, store = project / "layers/config", project / "hooks", local_store(clock)
     runtime = open_runtime(config, hooks, environment, ProcessSecrets(), store, clock)
-    options = Options(asked_at=asked_at, on_progress=on_progress)
+    options = Options(asked_at=asked_at, on_progress=on_progress, on_stage=on_stage)
 
     def send(event: JsonObject) -> Result[Any]:
         with redirect_stdout(sys.stderr):  # What a hook prints must not appear among the rows.

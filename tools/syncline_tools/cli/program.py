@@ -7,16 +7,19 @@ import traceback
 from argparse import Namespace
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, redirect_stdout
+from functools import cache
 from typing import Any
 
 from syncline.base.clock import Clock
 from syncline.base.errors import SynclineError, UsageError
 from syncline.commands import Result
-from syncline.commands.catalog import COMMANDS, Check, Status
+from syncline.commands.catalog import COMMANDS, STAGE_COMMANDS, Check, Progress, Status
 from syncline.commands.command import Command
+from syncline.commands.rows import ProgressRow
 from syncline_tools.cli import parser, project_commands
 from syncline_tools.cli.output import Output
-from syncline_tools.terminal import ProgressBar, logging_to_stderr, say
+from syncline_tools.cli.progress import ProgressDisplay
+from syncline_tools.terminal import logging_to_stderr, say
 
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141  # what a shell reports for SIGPIPE
@@ -91,9 +94,9 @@ def _results(options: Namespace, clock: Clock, asked_at: float | None) -> Iterab
         return _run_in_stack(command, stack, options, clock)
     from syncline_tools.cli.local import local_sender
 
-    bar = ProgressBar(options.command)
-    send = local_sender(options.project, options.env, clock, asked_at, bar.advance)
-    return command.send(bar.around(send))
+    shown = ProgressDisplay(options.command, as_json=options.json)
+    send = local_sender(options.project, options.env, clock, asked_at, shown.advance, shown.begin)
+    return command.send(shown.around(send))
 
 
 def _named_stack(options: Namespace) -> str | None:
@@ -139,7 +142,17 @@ def _run_in_stack(
     if options.env:
         say(f"--env has no effect here: {name} uses its own Environment parameter.")
     stack = Stack(name, clock)
-    yield from command.send(ProgressBar(options.command).around(stack.send))
+    impatient = cache(lambda: Stack(name, clock, retry_delays=()))
+
+    def poll() -> list[ProgressRow]:
+        if options.command not in STAGE_COMMANDS:
+            return []
+        return [
+            row for page in Progress(options.strategy).send(impatient().send) for row in page.rows
+        ]
+
+    shown = ProgressDisplay(options.command, as_json=options.json)
+    yield from command.send(shown.around(stack.send, poll))
     if isinstance(command, Status | Check) and (drift := stack.drift(options.project)):
         say(drift)
 
@@ -172,4 +185,7 @@ def _open_output(options: Namespace) -> Output:
         return Timeline(full=options.full)
     from syncline_tools.cli.tables import Tables
 
-    return Tables(options.command)
+    keep_order = any(getattr(options, name, False) for name in ("newest", "by_cause"))
+    return Tables(
+        options.command, keep_order=keep_order, dry_run=getattr(options, "dry_run", False)
+    )

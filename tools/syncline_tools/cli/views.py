@@ -9,6 +9,7 @@ from syncline.base import exactjson
 from syncline.base.exactjson import Json
 from syncline.base.times import format_time
 from syncline.commands import rows
+from syncline.commands.catalog import STAGE_COMMANDS
 
 _SUMMARY = ("strategy", "stage", "run", "started", "seconds", "outcome", "message", "timezone")
 _LONGEST_CELL = 200
@@ -162,7 +163,7 @@ def _finding(row: Mapping[str, str]) -> Iterator[str]:
 
 
 TABLES: dict[str, Callable[[Any], dict[str, str]]] = {
-    **dict.fromkeys(("pull", "reconcile", "generate", "deliver", "run", "backfill"), _stage),
+    **dict.fromkeys(STAGE_COMMANDS, _stage),
     **dict.fromkeys(("jobs", "retry", "resend", "resolve", "skip"), _job),
     "status": _status,
     "codes": _missing_code,
@@ -181,6 +182,9 @@ LINES: dict[str, Callable[[Any], Iterator[str]]] = {
     **dict.fromkeys(("init", "rebind", "rename", "unlock"), lambda row: iter(())),  # only a message
 }
 # The noun in "No records.", for a command that returns no rows.
-LISTS = {"export": "records", "status": "strategies", "codes": "missing codes"} | {
-    name: name for name in ("changes", "fields", "jobs", "runs")
-}
+LISTS = {
+    "export": "records",
+    "status": "strategies",
+    "codes": "missing codes",
+    "progress": "command is running a stage in a stack",
+} | {name: name for name in ("changes", "fields", "jobs", "runs")}

@@ -12,6 +12,7 @@ from syncline.base.clock import Clock
 from syncline.base.errors import UsageError
 from syncline_tools.console import Backend, serving
 from syncline_tools.isolation import SHIELD, copy_edited, without_own_aws
+from syncline_tools.sandbox.gateway import Gateway
 from syncline_tools.sandbox.sample_data import SampleData
 from syncline_tools.sandbox.session import Session
 from syncline_tools.stack import LocalStack
@@ -62,6 +63,8 @@ def opened(project: Path, environment: str | None, clock: Clock) -> Iterator[Ses
         print(_shell_lines(variables | systems.variables | session.secrets, options))
         link = held.enter_context(serving(Backend(stack.send, "sandbox", clock)))
         print(f"\n# The web console: {link}")
+        stack.outputs["ApiUrl"] = api = held.enter_context(Gateway(stack)).url
+        print(f"# The read API, which needs no signature here: {api}/strategies/STRATEGY/records")
         print(f"# Edits are picked up. The functions log to {log}. Ctrl-C stops.\n", flush=True)
         yield session
 

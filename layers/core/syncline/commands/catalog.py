@@ -141,6 +141,15 @@ class Backfill(StrategyCommand[rows.RunRow]):
         return run_stages(call, ["backfill"], start=self.from_, end=self.to)
 
 
+class Progress(StrategyCommand[rows.ProgressRow]):
+    """Show how far a stage has got that a command is running in the stack."""
+
+    def handle(self, call: "Call") -> Result[rows.ProgressRow]:
+        from syncline.commands.stages import progress
+
+        return progress(call)
+
+
 @dataclass
 class Watermark(StrategyCommand[rows.WatermarkRow]):
     """Show or move the time that the next pull reads from."""
@@ -384,8 +393,9 @@ class Rename(Command[rows.MessageRow]):
 # In the order that `syncline --help` lists them.
 _ALL: list[type[Command[Any]]] = [
     *(Check, Status, Strategies, Alerts, Files),
-    *(Pull, Reconcile, Generate, Deliver, Run, Backfill, Watermark),
+    *(Pull, Reconcile, Generate, Deliver, Run, Backfill, Progress, Watermark),
     *(Export, Changes, Fields, Runs, Jobs, Codes, Retry, Resolve, Resend, Skip),
     *(Preview, Trace, Probe, Pause, Resume, Unlock, Rebind, Rename),
 ]
+STAGE_COMMANDS = ("pull", "reconcile", "generate", "deliver", "run", "backfill")
 COMMANDS = {command.command_name(): command for command in _ALL}

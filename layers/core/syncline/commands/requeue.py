@@ -60,13 +60,27 @@ def resend(call: Call, named: Sequence[str], *, dry: bool) -> Result[JobRow]:
         call, ids_after, partial(job_actions.resend, run, builder, named=bool(named))
     )
     nothing = "No done document differs from today's mapping."
+    undelivered = [] if named or result.continuation else _note_on_undelivered(call)
     if not dry:
-        return _with_notes(call, result, notes, nothing)
+        result = _with_notes(call, result, notes, nothing)
+        lines = filter(None, (result.message, *undelivered))
+        return replace(result, message="\n".join(lines) or None)
     if _changed_nothing(call, result, notes):
         notes.append(nothing)
     if not result.continuation:
-        notes.append("This was a dry run, and changed nothing.")
+        notes += [*undelivered, "This was a dry run, and changed nothing."]
     return replace(result, message="\n".join(notes) or None)
+
+
+def _note_on_undelivered(call: Call) -> list[str]:
+    """People who have fixed a mapping often run `resend` for the jobs that it made fail."""
+    name, slots = call.run.name, call.run.store.queue(call.run.name).open()
+    count = sum(slot.state in (State.FAILED, State.RETRY) for slot in slots)
+    note = (
+        f"{count} job(s) have failed or wait for another attempt, and `resend` only updates "
+        f"delivered documents. To build and send those again, run `syncline retry {name}`."
+    )
+    return [note] if count else []
 
 
 def _job_ids(call: Call, named: Sequence[str]) -> list[str]:

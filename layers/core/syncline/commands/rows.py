@@ -76,6 +76,12 @@ class RunRow(StrategyRow):
     timezone: NotRequired[str]  # in `runs`
 
 
+class ProgressRow(StrategyRow):
+    stage: str
+    done: int  # rows read, records built or jobs sent, in this invocation
+    total: int | None
+
+
 class WatermarkRow(StrategyRow):
     watermark: int | None
     timezone: str

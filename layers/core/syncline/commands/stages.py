@@ -1,17 +1,21 @@
 """The commands that run stages by hand, in as many invocations as the work needs."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import cast
 
-from syncline.base.errors import UsageError
+from syncline.base.errors import SynclineError, UsageError
 from syncline.commands.call import Call
 from syncline.commands.result import Result
-from syncline.commands.rows import RunRow
+from syncline.commands.rows import ProgressRow, RunRow
 from syncline.stages.runner import RunOutcome, Summary, run_stage
+from syncline.store.leases import TERM
 
 _MAX_STALLS = 3
 _BUSY_WAIT = 5
+_PROGRESS, _SAVE_SECONDS = "progress", 2
 
 
 def run_all_stages(call: Call) -> Result[RunRow]:
@@ -43,7 +47,9 @@ def run_stages(
         if summaries and call.is_late:
             return _result(summaries, continuation=call.continuation([at, 0]))
         try:
-            summaries.append(run_stage(call.runtime, stage, name, options))
+            with _reporting(call, stage) as on_progress:
+                reporting = replace(options, on_progress=on_progress)
+                summaries.append(run_stage(call.runtime, stage, name, reporting))
         except UsageError as error:
             if not summaries:
                 raise
@@ -64,6 +70,37 @@ def run_stages(
             )
             return _result(summaries, why, 1)
     return _result(summaries)
+
+
+def progress(call: Call) -> Result[ProgressRow]:
+    saved = call.runtime.store.states.checkpoint(call.strategy.name, _PROGRESS)
+    # A function that was killed leaves its last figures behind.
+    return Result([saved["row"]] if saved and saved["until"] > call.runtime.clock.now() else [])
+
+
+@contextmanager
+def _reporting(call: Call, stage: str) -> Iterator[Callable[[int, int | None], None] | None]:
+    """Gives the stage's `on_progress`. In a function, that stores the figures for `progress`."""
+    if call.options.on_stage:
+        call.options.on_stage(stage)
+    if call.options.on_progress or not math.isfinite(call.options.deadline):
+        yield call.options.on_progress
+        return
+    states, clock, name = call.runtime.store.states, call.runtime.clock, call.strategy.name
+    began = saved_at = clock.now()
+
+    def save(done: int, total: int | None) -> None:
+        nonlocal saved_at
+        if clock.now() - saved_at >= _SAVE_SECONDS:
+            saved_at = clock.now()
+            row = ProgressRow(strategy=name, stage=stage, done=done, total=total)
+            with suppress(SynclineError):  # The work goes on without it.
+                states.save_checkpoint(name, _PROGRESS, {"row": row, "until": int(saved_at) + TERM})
+
+    yield save
+    if saved_at > began:
+        with suppress(SynclineError):
+            states.drop_checkpoints(name, _PROGRESS)
 
 
 def _result(

@@ -78,7 +78,9 @@ def _hint_for_unknown(key: str, owner: type[BaseModel]) -> str:
         for name, field in fields.items()
         if any(key in inner.model_fields for inner in _models(field.annotation))
     ]
-    return f"Indent it under {' or '.join(parents)}." if parents else suggest(key, fields)
+    if parents:
+        return f"Indent it under {' or '.join(parents)}."
+    return suggest(key, fields, f"Use one of: {', '.join(sorted(fields))}.")
 
 
 def _model_at(model: type[BaseModel], path: KeyPath) -> type[BaseModel]:

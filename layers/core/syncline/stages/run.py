@@ -66,6 +66,7 @@ class Options:
     asked_at: float | None = None
     ahead: int = 0  # seconds after now at which a pull's window ends
     on_progress: Callable[[int, int | None], None] | None = None  # done so far, of how many
+    on_stage: Callable[[str], None] | None = None  # called as a command begins each stage
 
 
 @dataclass

@@ -65,6 +65,7 @@ class _Pass:
         self._read = self._progress[run.strategy.mirror].read
         self._waker = Waker(run.context, run.store, lease, self._progress, new_receipts)
         self._builder = open_builder(run, self._progress, self._waker, is_current=True)
+        self._built = 0
 
     def is_on_schedule(self) -> bool:
         run, own = self._run, self._progress[self._run.name]
@@ -126,7 +127,7 @@ class _Pass:
             self._waker.remove_outdated()
             state.cursor = entry.number
             self._lease.save()
-            run.advance(entry.number, max(self._read.journal, entry.number))
+            run.report.steps_done = entry.number
 
     def _build_changed(self, ids: Sequence[str]) -> None:
         """Also indexes the strategy's own numbers, before the cursor passes their records."""
@@ -176,7 +177,7 @@ class _Pass:
             state.gathered = entries[-1].number
             state.cursor = max(state.cursor, state.gathered)
             self._lease.save()
-            run.advance(state.gathered, max(self._read.journal, state.gathered))
+            run.report.steps_done = state.gathered
 
     def _bind(self) -> None:
         if self._state.source is None:  # So it has no jobs yet.
@@ -192,6 +193,9 @@ class _Pass:
             waits[job.id] = job.waits_for
             if not before.since or (job.state, job.plan) != (before.state, before.plan):
                 self._report(job)
+            self._built += 1
+            if on_progress := self._run.options.on_progress:
+                on_progress(self._built, None)
         return waits
 
     def _report(self, job: Job) -> None:
