@@ -30,3 +30,21 @@ shop:
   base_url: "{{ env.SHOP_URL }}"
   headers:
     Authorization: "Bearer {{ secret.SHOP_TOKEN }}"
+
+jst:
+  type: jushuitan
+  base_url: "{{ env.JST_URL|default('https://openapi.jushuitan.com') }}"
+  app_key: "{{ env.JST_APP_KEY|default('your-app-key') }}"
+  app_secret: "{{ secret.JST_APP_SECRET }}"
+
+dingtalk:
+  type: dingtalk
+  base_url: "{{ env.DINGTALK_URL|default('https://api.dingtalk.com') }}"
+  app_key: "{{ env.DINGTALK_APP_KEY|default('your-app-key') }}"
+  app_secret: "{{ secret.DINGTALK_APP_SECRET }}"
+
+feishu:
+  type: feishu
+  base_url: "{{ env.FEISHU_URL|default('https://open.feishu.cn/open-apis') }}"
+  app_id: "{{ env.FEISHU_APP_ID|default('your-app-id') }}"
+  app_secret: "{{ secret.FEISHU_APP_SECRET }}"

@@ -86,6 +86,33 @@ def test_enabled_strategies_deliver_what_changes_later(project, capsys):
     assert re.search(r"deliver outbound: \d done", told)
 
 
+def test_the_samples_and_own_tables_of_the_named_systems_run(project, capsys):
+    strategies = project / "layers/config/strategies"
+    for name in ("jst_shipments", "expenses", "customer_table"):
+        file = strategies / f"{name}.yaml"
+        file.write_text(file.read_text("utf-8").replace("enabled: false", ""), "utf-8")
+    source = {
+        "connection": "feishu",
+        "app_token": "own",
+        "table_id": "t",
+        "modified_column": "改于",
+    }
+    own = {
+        "type": "QUERY_ONLY",
+        "schedule": "* * * * *",
+        "source": source | {"start": "2026-01-01"},
+    }
+    (strategies / "rows.yaml").write_text(json.dumps(own), "utf-8")
+    with opened(project, None, clock := ManualClock()) as session:
+        clock.advance(1)
+        session.run_enabled()
+    told = capsys.readouterr().out
+    assert "deliver jst_shipments: 5 done" in told
+    assert "deliver expenses: 4 done" in told
+    assert "deliver customer_table: 30 done" in told
+    assert "pull rows: 5 created" in told
+
+
 def test_without_a_project_it_runs_a_copy_that_it_then_removes(tmp_path, capsys):
     with opened(tmp_path, None, ManualClock()):
         copy = Path(re.search(r"The sandbox runs (.+), with", capsys.readouterr().out)[1])

@@ -5,6 +5,9 @@ from decimal import Decimal
 
 from syncline.base.clock import Clock
 from syncline.base.exactjson import JsonObject
+from syncline_tools.fakes.dingtalk import FakeDingtalk
+from syncline_tools.fakes.feishu import FakeFeishu
+from syncline_tools.fakes.jushuitan import FakeJushuitan
 from syncline_tools.fakes.kingdee import FakeKingdee
 from syncline_tools.fakes.qiqiao import FakeQiqiao
 from syncline_tools.fakes.robots import FakeRobots
@@ -30,7 +33,12 @@ class Systems(ExitStack):
         self.erp = self.enter_context(FakeKingdee(clock, allow_duplicates=True))
         self.wms = self.enter_context(FakeWangdiantong(clock))
         self.shop = self.enter_context(FakeShop(clock))
+        self.jst = self.enter_context(FakeJushuitan(clock))
+        self.dingtalk = self.enter_context(FakeDingtalk(clock))
+        self.feishu = self.enter_context(FakeFeishu(clock))
         self.robots = self.enter_context(FakeRobots(clock))
+        named = self.qiqiao, self.erp, self.wms, self.jst, self.dingtalk, self.feishu
+        self.fakes = (*named, self.shop)
         self.customers = self.qiqiao.form("customers")
         self.orders = self.qiqiao.form("orders")
         self.order_lines = self.qiqiao.form("order-lines")
@@ -39,8 +47,7 @@ class Systems(ExitStack):
     @property
     def connections(self) -> dict[str, JsonObject]:
         """An entry for connections.yaml, by its type."""
-        entries = (fake.connection for fake in (self.qiqiao, self.erp, self.wms, self.shop))
-        return {entry["type"]: entry for entry in entries}
+        return {fake.connection["type"]: fake.connection for fake in self.fakes}
 
     @property
     def variables(self) -> dict[str, str]:
@@ -61,6 +68,12 @@ class Systems(ExitStack):
             "WDT_SID": self.wms.sid,
             "WDT_APP_KEY": self.wms.app_key,
             "SHOP_URL": self.shop.url,
+            "JST_URL": self.jst.url,
+            "JST_APP_KEY": self.jst.app_key,
+            "DINGTALK_URL": self.dingtalk.url,
+            "DINGTALK_APP_KEY": self.dingtalk.app_key,
+            "FEISHU_URL": self.feishu.url,
+            "FEISHU_APP_ID": self.feishu.app_id,
         }
 
     @property
@@ -70,6 +83,9 @@ class Systems(ExitStack):
             "KINGDEE_APP_SECRET": self.erp.app_secret,
             "WDT_APP_SECRET": self.wms.app_secret,
             "SHOP_TOKEN": self.shop.token,
+            "JST_APP_SECRET": self.jst.app_secret,
+            "DINGTALK_APP_SECRET": self.dingtalk.app_secret,
+            "FEISHU_APP_SECRET": self.feishu.app_secret,
         }
 
     def add_customer(self, at: float | None = None) -> str:
@@ -87,6 +103,11 @@ class Systems(ExitStack):
                 line = {"订单": order, "商品编码": sku, "单价": Decimal(price), "数量": count}
                 self.order_lines.add(line, at=at)
         return order
+
+    def add_expense(self, process_code: str = "") -> str:
+        lines = [{"费用编码": "CI001", "金额": "553.50"}, {"费用编码": "CI002", "金额": "80"}]
+        form = {"事由": "杭州巡店", "报销日期": "2026-03-02", "费用明细": lines}
+        return self.dingtalk.submit(form, process_code=process_code)
 
     def add_assembly(self) -> str:
         lines = [

@@ -20,3 +20,7 @@ WDT_SID: your-production-seller-id
 WDT_APP_KEY: your-production-app-key
 
 SHOP_URL: https://shop.example.com/api
+
+JST_APP_KEY: your-production-app-key
+DINGTALK_APP_KEY: your-production-app-key
+FEISHU_APP_ID: your-production-app-id

@@ -20,3 +20,7 @@ WDT_SID: your-test-seller-id
 WDT_APP_KEY: your-test-app-key
 
 SHOP_URL: https://shop-test.example.com/api
+
+JST_APP_KEY: your-test-app-key
+DINGTALK_APP_KEY: your-test-app-key
+FEISHU_APP_ID: your-test-app-id

@@ -4,7 +4,15 @@ import tempfile
 from pathlib import Path
 
 from syncline_tools.clock import ManualClock
-from syncline_tools.demo import batches, deliveries, incident, mirroring, reporting, splits
+from syncline_tools.demo import (
+    batches,
+    deliveries,
+    incident,
+    mirroring,
+    named_systems,
+    reporting,
+    splits,
+)
 from syncline_tools.demo.scene import MismatchError, Scene
 from syncline_tools.isolation import without_own_aws, write_stand_in
 from syncline_tools.stack import FunctionError, LocalStack
@@ -18,6 +26,8 @@ _CHAPTERS = {
     "A consumer reads the mirror": mirroring.consumer,
     "Qiqiao orders to a REST shop": deliveries.orders,
     "Wangdiantong outbound orders to Kingdee": deliveries.outbound,
+    "Jushuitan shipments to Kingdee": named_systems.shipments,
+    "An approved DingTalk expense to Kingdee": named_systems.expense,
     "An assembly order": deliveries.assemblies,
     "An incident, and its chat alerts": incident.incident,
     "An order is split by warehouse": splits.by_warehouse,

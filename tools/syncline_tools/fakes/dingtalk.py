@@ -24,6 +24,7 @@ class _Rejected(Exception):
 class _Approval:
     process_code: str
     started: float
+    form: JsonObject
     detail: JsonObject
 
 
@@ -64,7 +65,7 @@ class FakeDingtalk(FakeServer):
                 "formComponentValues": [_component(*field) for field in form.items()],
             }
             self.process_codes.add(code := process_code or self.process_code)
-            self.approvals[name := f"inst-{serial}"] = _Approval(code, started, detail)
+            self.approvals[name := f"inst-{serial}"] = _Approval(code, started, form, detail)
             return name
 
     def decide(self, approval: str, result: str = "agree", status: str = "COMPLETED") -> None:

@@ -32,11 +32,12 @@ class _Row:
 
 @dataclass
 class Table:
-    """`add` and `edit` act as a person. Every table has the "last modified" column 更新时间."""
+    """`add` and `edit` act as a person."""
 
     clock: Clock
     columns: set[str] | None = None  # None takes any name
     most_rows: int = 20_000
+    modified_column: str = "更新时间"
     rows: dict[str, _Row] = field(default_factory=dict)
     _serials: "itertools.count[int]" = field(default_factory=lambda: itertools.count(1))
 
@@ -65,7 +66,6 @@ class FakeFeishu(FakeServer):
     app_id = "cli_sandbox"
     app_secret = "feishu-sandbox-secret"
     app_token = "bascnSandbox"
-    modified_column = "更新时间"
 
     def __init__(self, clock: Clock | None = None, *, port: int = 0) -> None:
         super().__init__(clock, port=port)
@@ -174,33 +174,34 @@ class FakeFeishu(FakeServer):
         conditions = wanted.get("conditions", [])
         if size > _LARGEST_PAGE or len(conditions) > _MOST_CONDITIONS:
             raise _Rejected(99992402, "field validation failed", 400)
-        _check_columns(table, {one["field_name"] for one in conditions} - {self.modified_column})
+        _check_columns(table, {one["field_name"] for one in conditions} - {table.modified_column})
         combine = any if wanted.get("conjunction") == "or" else all
         names = [
             name
             for name, row in table.rows.items()
-            if self.has_permission and combine(self._matches(row, one) for one in conditions)
+            if self.has_permission and combine(self._matches(table, row, one) for one in conditions)
         ]
         left = [name for name in names if name > query.get("page_token", "")]
-        items = [self._read(name, table.rows[name], body) for name in left[:size]]
+        items = [self._read(table, name, body) for name in left[:size]]
         data: JsonObject = {"has_more": len(left) > size, "total": len(names)}
         data |= {"page_token": left[size - 1]} if data["has_more"] else {}
         return data | ({"items": items} if items else {})
 
-    def _matches(self, row: _Row, condition: JsonObject) -> bool:
+    def _matches(self, table: Table, row: _Row, condition: JsonObject) -> bool:
         column, operator, value = (condition.get(k) for k in ("field_name", "operator", "value"))
         if not (value and all(isinstance(part, str) for part in value)):
             raise _Rejected(1254018, "InvalidFilter")
-        if (column, operator, value[0]) == (self.modified_column, "isGreater", "ExactDate"):
+        if (column, operator, value[0]) == (table.modified_column, "isGreater", "ExactDate"):
             return (row.modified + _ZONE_MS) // _DAY_MS > (int(value[1]) + _ZONE_MS) // _DAY_MS
-        if operator != "is" or column == self.modified_column:
+        if operator != "is" or column == table.modified_column:
             raise _Rejected(1254018, "InvalidFilter")
         own = row.fields.get(str(column), "")
         return bool(str(own) == value[0] if isinstance(own, str) else own == Decimal(value[0]))
 
-    def _read(self, name: str, row: _Row, body: JsonObject) -> JsonObject:
+    def _read(self, table: Table, name: str, body: JsonObject) -> JsonObject:
+        row = table.rows[name]
         fields = {k: _segments(v) if isinstance(v, str) else v for k, v in row.fields.items()}
-        fields[self.modified_column] = row.modified
+        fields[table.modified_column] = row.modified
         shown = {k: v for k, v in fields.items() if k in (body.get("field_names") or fields)}
         times = {"created_time": row.created, "last_modified_time": row.modified}
         return {"record_id": name, "fields": shown} | (

@@ -52,6 +52,7 @@ class FakeJushuitan(FakeServer):
         self.orders: list[JsonObject] = []
         self.shipments: list[JsonObject] = []
         self.archived: list[JsonObject] = []
+        self.knows_every_shop = False
         self.per_second, self.per_minute = CallLimit(5, 1), CallLimit(100, 60)
         self._serials, self._versions = itertools.count(7001), itertools.count(900_000, 3)
         self._token, self._token_ends = "", 0.0
@@ -158,7 +159,7 @@ class FakeJushuitan(FakeServer):
         is_list = isinstance(orders, list) and len(orders) <= _LARGEST_UPLOAD
         if not (is_list and all(isinstance(order.get("so_id"), str) for order in orders)):
             raise _Rejected(140, "Invalid type. Expected String but got Integer.")
-        if any(order.get("shop_id") != self.shop_id for order in orders):
+        if not self.knows_every_shop and {one.get("shop_id") for one in orders} != {self.shop_id}:
             raise _Rejected(130, "店铺编号不存在")
         results = [self._save(order) for order in orders]
         if failed := [result for result in results if not result["issuccess"]]:

@@ -70,9 +70,7 @@ class Session:
         if is_new_minute and self._loaded.alerts.entries:
             self._check_health()
         self._print_alerts()
-        systems = self._systems
-        fakes = (systems.qiqiao, systems.erp, systems.wms, systems.shop, systems.robots)
-        for server in (self._stack, *fakes):
+        for server in (self._stack, *self._systems.fakes, self._systems.robots):
             server.calls.clear()  # They would grow for as long as the sandbox runs.
 
     def _check_health(self) -> None:
