@@ -94,6 +94,15 @@ def test_a_spent_quota_is_named_and_loses_nothing(world, ding, caplog):
     assert sorted(world.mirror("forms")) == names
 
 
+def test_probe_finds_no_fault_and_makes_few_calls(world, ding):
+    ding.submit({"金额": "12.5"}, at=world.clock.now() - 3600)
+    world.strategy("forms", approvals())
+    result = ask(world, "probe", "forms")
+    assert result.exit_status == 0, result.message
+    assert "rounds its times" in result.message
+    assert len(ding.calls) < 15
+
+
 def test_check_compares_the_schedule_with_the_monthly_quota(world, ding):
     def message(schedule):
         world.strategy("forms", approvals(schedule))
@@ -104,6 +113,8 @@ def test_check_compares_the_schedule_with_the_monthly_quota(world, ding):
     assert "5,000 calls a month" in (often := message("*/5 * * * *"))
     assert "makes 8,640" in often
     assert "over the quota" in often
+    world.strategy("forms", approvals() | {"reconcile": {"schedule": "*/10 * * * *"}})
+    assert "Make `reconcile.schedule` less frequent" in ask(world, "check").message
     world.connect("ding", monthly_calls=500_000)
     assert "over the quota" not in message("*/5 * * * *")
 

@@ -65,6 +65,19 @@ def test_the_day_wide_filter_loses_no_edit_and_adds_nothing_from_before_start(wo
         world.clock.advance(7 * 3600)
 
 
+def test_a_strategys_own_filter_joins_the_window_and_probe_finds_no_fault(world, table):
+    wanted = table.add({"状态": "好"}, at=world.clock.now() - 60)
+    table.add({"状态": "坏"})
+    condition = {"field_name": "状态", "operator": "is", "value": ["好"]}
+    own = {"filter": {"conjunction": "and", "conditions": [condition]}}
+    world.strategy("rows", reading(start="2026-03-01", request=own))
+    result = ask(world, "probe", "rows")
+    assert result.exit_status == 0, result.message
+    assert result.rows[0]["window_honoured"] is not False
+    world.stage("pull", "rows")
+    assert list(world.mirror("rows")) == [wanted]
+
+
 def test_without_permission_nothing_is_lost_or_deleted(world, lark, table):
     kept, removed = table.add({"n": 1}), table.add({"n": 2})
     world.strategy("rows", reading())

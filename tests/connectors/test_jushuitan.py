@@ -127,6 +127,23 @@ def test_probe_names_archived_rows_that_a_first_load_would_miss(world, jst):
     assert "archived rows from after `start`" in ask(world, "probe", "rows").message
 
 
+def test_another_list_is_read_in_windows_of_a_week(world, jst):
+    window = {
+        "modified_begin": "{{ LAST_SYNC_TIME|datetime }}",
+        "modified_end": "{{ CURRENT_TIME|datetime }}",
+    }
+    row = {"io_id": 5, "modified": "2026-02-21 09:00:00"}
+    jst.fail(path="/inout/", body={"code": 0, "data": {"datas": [row], "data_count": 1}})
+    jst.fail(path="/inout/", body={"code": 0, "data": {"datas": None, "data_count": 0}}, times=None)
+    source = {"id": "io_id", "request": window, "start": "2026-02-20"}
+    world.parallel = False
+    world.strategy("rows", reading("/open/other/inout/query", **source))
+    assert world.stage("pull", "rows").outcome == "done"
+    assert world.mirror("rows") == {"5": row}
+    first = exactjson.loads(jst.calls_to(path="/inout/")[0].form["biz"])
+    assert first["modified_end"] == "2026-02-27 00:00:00"
+
+
 def test_times_are_beijing_time_in_any_strategy(world, jst):
     jst.ship(at=(made := world.clock.now() - 60))
     world.strategy("rows", reading() | {"timezone": "UTC"})

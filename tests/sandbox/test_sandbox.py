@@ -30,6 +30,11 @@ class Gate(AfterSourceInvoke):
     def run(self):
         %s
 """
+ROWS = """
+type: QUERY_ONLY
+schedule: "* * * * *"
+source: {connection: feishu, app_token: own, table_id: t, modified_column: 改于, start: 2026-01-01}
+"""
 SALES = """
 type: QUERY_ONLY
 schedule: "* * * * *"
@@ -91,18 +96,7 @@ def test_the_samples_and_own_tables_of_the_named_systems_run(project, capsys):
     for name in ("jst_shipments", "expenses", "customer_table"):
         file = strategies / f"{name}.yaml"
         file.write_text(file.read_text("utf-8").replace("enabled: false", ""), "utf-8")
-    source = {
-        "connection": "feishu",
-        "app_token": "own",
-        "table_id": "t",
-        "modified_column": "改于",
-    }
-    own = {
-        "type": "QUERY_ONLY",
-        "schedule": "* * * * *",
-        "source": source | {"start": "2026-01-01"},
-    }
-    (strategies / "rows.yaml").write_text(json.dumps(own), "utf-8")
+    (strategies / "rows.yaml").write_text(ROWS, "utf-8")
     with opened(project, None, clock := ManualClock()) as session:
         clock.advance(1)
         session.run_enabled()

@@ -26,7 +26,7 @@ target:
       FSettleCurrID: {FNumber: PRE001}
       FSettleOrgID: {FNumber: "{{ env.KINGDEE_ORG|default('100') }}"}
     FEntity:
-      $each: "{{ record['items'] }}"
+      $each: "{{ record.items }}"
       $as: line
       $item:
         FMaterialID: {FNumber: "{{ line.sku_id }}"}

@@ -1,6 +1,7 @@
 """Demo chapters that take Jushuitan shipments and a DingTalk expense claim to Kingdee."""
 
 from decimal import Decimal
+from operator import itemgetter
 
 from syncline.base.exactjson import JsonObject
 from syncline_tools.demo.scene import Scene
@@ -50,7 +51,7 @@ def expense(scene: Scene) -> None:
         for bill in bills.documents
     ]
     scene.expect("Kingdee against DingTalk", found, [(f"DD{claim.detail['businessId']}", lines)])
-    scene.tell("an hour later one is approved and one refused; a dead token and a limit are passed")
+    scene.tell("one is approved and one refused; the next pull logs in again and waits out a limit")
     scene.tell(f"{found[0][0]} is in Kingdee, with {len(lines)} lines from the form's table")
 
 
@@ -64,12 +65,6 @@ def _compare_shipments(scene: Scene, shipped: list[JsonObject]) -> None:
         for bill in scene.systems.erp.form("SAL_OUTSTOCK").documents
         if bill["FBillNo"].startswith("JST")
     ]
-    audited = [
-        (
-            f"JST{row['io_id']}",
-            "C",
-            [(i["sku_id"], i["qty"], i["sale_price"]) for i in row["items"]],
-        )
-        for row in shipped
-    ]
+    line = itemgetter("sku_id", "qty", "sale_price")
+    audited = [(f"JST{row['io_id']}", "C", list(map(line, row["items"]))) for row in shipped]
     scene.expect("Kingdee against Jushuitan", sorted(found), audited)

@@ -119,6 +119,8 @@ def _advice(
         yield "Each pull continues from the highest row version that it has read."
     elif not client.strategy.source.has_window:
         yield "The request has no window, so each pull reads everything."
+    elif client.source.has_coarse_times:
+        yield "The window was not tested, because the source rounds its times."
     elif not any(one.stamps for one in known):
         advice = client.strategy.source.time_advice
         yield f"No row has a time that syncline knows of. {advice}".strip()

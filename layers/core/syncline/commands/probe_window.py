@@ -20,7 +20,8 @@ def window_facts(client: ProbeClient, rows: list[Json]) -> JsonObject:
     row = _best_row(client, rows) if spec.has_window else None
     if row is None:
         return UNKNOWN
-    if client.pages.window.step > 1:  # Dates or hours cannot be put close to a row's time.
+    # Dates or hours cannot be put close to a row's time.
+    if client.pages.window.step > 1 or client.source.has_coarse_times:
         return UNKNOWN | {"unit": client.pages.window.unit}
     probe = _WindowProbe(client, row)
     honoured = probe.is_honoured()

@@ -213,6 +213,7 @@ class Source(ABC):
     reconcile_span: int | None = None  # seconds that a reconcile looks back by default
     archives: bool = False  # it stops listing old rows, so only a check by id can show a delete
     by_version: bool = False  # the cursor is a row version, which the next pull continues from
+    has_coarse_times: bool = False  # it rounds the window or its rows' times, to minutes or days
     lists_before_start: bool = False  # it cannot ask from `start`, so older rows are dropped
     max_age: int | None = None  # a window may begin at most this many seconds ago
     max_rows: int | None = None  # a window lists no more rows than this

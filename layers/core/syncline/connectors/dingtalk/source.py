@@ -20,6 +20,7 @@ _LISTS = ("TableField", "DDMultiSelectField", "DDPhotoField", "DDAttachment", "D
 
 class ApprovalSource(HttpSource):
     is_known_api = True
+    has_coarse_times = True
     reconcile_span = 31 * _DAY
 
     def __init__(self, client: Client, spec: HttpSourceSpec, renderer: Renderer) -> None:

@@ -17,6 +17,7 @@ _DAY_BEFORE = 25 * 3600
 class TableSource(HttpSource):
     spec: FeishuSourceSpec
     is_known_api = True
+    has_coarse_times = True
     lists_before_start = True
 
     def request(self, params: JsonObject, page: PageRef) -> JsonObject:
