@@ -93,7 +93,7 @@ def test_enabled_strategies_deliver_what_changes_later(project, capsys):
 
 def test_the_samples_and_own_tables_of_the_named_systems_run(project, capsys):
     strategies = project / "layers/config/strategies"
-    for name in ("jst_shipments", "expenses", "customer_table"):
+    for name in ("jst_shipments", "expenses", "order_table"):
         file = strategies / f"{name}.yaml"
         file.write_text(file.read_text("utf-8").replace("enabled: false", ""), "utf-8")
     (strategies / "rows.yaml").write_text(ROWS, "utf-8")
@@ -103,7 +103,7 @@ def test_the_samples_and_own_tables_of_the_named_systems_run(project, capsys):
     told = capsys.readouterr().out
     assert "deliver jst_shipments: 5 done" in told
     assert "deliver expenses: 4 done" in told
-    assert "deliver customer_table: 30 done" in told
+    assert "deliver order_table: 5 done" in told
     assert "pull rows: 5 created" in told
 
 
