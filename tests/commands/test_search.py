@@ -45,6 +45,20 @@ def test_a_number_that_two_records_share_is_refused(world):
     assert answers(world, "SO-1") == [(twin, "number") for twin in twins]
 
 
+def test_a_command_takes_the_sources_number_before_another_documents_receipt(world):
+    world.strategy("orders", orders())
+    add_orders(world, 1)
+    ask(world, "run", "orders")
+    (first,) = ask(world, "jobs", "orders").rows
+    second = world.qiqiao.form("orders").add({"no": first["receipt"], "total": 1})
+    ask(world, "pull", "orders")
+    with pytest.raises(UsageError, match="has no job"):
+        ask(world, "resend", "orders", ids=[first["receipt"]])
+    ask(world, "generate", "orders")
+    assert [r["id"] for r in ask(world, "skip", "orders", ids=[first["receipt"]]).rows] == [second]
+    assert answers(world, first["receipt"]) == [(second, "number"), (first["id"], "receipt")]
+
+
 def test_a_part_is_found_by_its_own_number_and_all_parts_by_the_records(world):
     split = {"list": "variables.lines", "by": "depot"}
     world.strategy("orders", orders(split=split, request={"no": NO + "-{{ part.key }}"}))

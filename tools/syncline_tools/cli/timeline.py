@@ -51,7 +51,8 @@ class Timeline(Output):
         answers = [row for row in self._rows if row["step"] == "answer"]
         targets = {row["strategy"]: row["target"] for row in answers}
         # That a feeding mirror has the record adds nothing to where it was delivered.
-        answers = [row for row in answers if row["target"]] or answers
+        delivered = {row.get("id") for row in self._rows if targets.get(row["strategy"])}
+        answers = [row for row in answers if row["target"] or row["id"] not in delivered]
         shown = answers if self._full else answers[:_MOST_ANSWERS]
         for row in shown:
             yield from _answer(row, among_others=len(answers) > 1)

@@ -14,6 +14,7 @@ from syncline.commands.catalog import STAGE_COMMANDS
 _SUMMARY = ("strategy", "stage", "run", "started", "seconds", "outcome", "message", "timezone")
 _LONGEST_CELL = 200
 _LISTED = 5
+_ONLY_A_MESSAGE = ("init", "rebind", "rename", "unlock", "pause", "resume")
 
 
 def cells(row: Mapping[str, Json]) -> dict[str, str]:
@@ -106,7 +107,7 @@ def _check(row: rows.CheckRow) -> dict[str, str]:
 def _watermark(row: rows.WatermarkRow) -> dict[str, str]:
     at = row["watermark"]
     time = "none: the first pull reads from `start`" if at is None else time_in(row, at)
-    return cells({"strategy": row["strategy"], "watermark": at, row["timezone"]: time})
+    return cells({"strategy": row["strategy"], "watermark": at, f"time ({row['timezone']})": time})
 
 
 def _cause(row: rows.CauseRow) -> dict[str, str]:
@@ -179,7 +180,7 @@ LINES: dict[str, Callable[[Any], Iterator[str]]] = {
     "probe": _probe,
     "import-qeasy": _finding,
     "upgrade": lambda row: iter([f"{row['change']} {row['file']}"]),
-    **dict.fromkeys(("init", "rebind", "rename", "unlock"), lambda row: iter(())),  # only a message
+    **dict.fromkeys(_ONLY_A_MESSAGE, lambda row: iter(())),
 }
 # The noun in "No records.", for a command that returns no rows.
 LISTS = {

@@ -65,10 +65,9 @@ def resume(call: Call) -> Result[PauseRow]:
             control.scheduled_since = int(run.clock.now())
 
     run.store.states.control(run.name, restart)
-    disabled = f"{run.name} has `enabled: false`, so the schedule still does not run it."
-    return Result(
-        [{"strategy": run.name, "paused": False}], None if run.strategy.enabled else disabled
-    )
+    disabled = " It has `enabled: false`, so the schedule still does not run it."
+    message = f"{run.name} is no longer paused." + disabled * (not run.strategy.enabled)
+    return Result([{"strategy": run.name, "paused": False}], message)
 
 
 def unlock(call: Call) -> Result[UnlockRow]:

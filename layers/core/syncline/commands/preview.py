@@ -31,7 +31,7 @@ def preview(call: Call, typed: str | None) -> Result[SourcePreviewRow | TargetPr
     source = _input(run, builder.inputs, typed, best_records(matches), jobs)
     rows = [redact(_target_row(run, build)) for build in _builds(builder, source)]
     # The id, target number or receipt of one part names only that part.
-    if len(jobs) == 1 and jobs[0].part and jobs[0].part.count > 1:
+    if len(jobs) == 1 and jobs[0].part and (jobs[0].part.count > 1 or jobs[0].id == typed):
         rows = [row for row in rows if row["id"] == jobs[0].id] or rows
     result = page(call, counted(lambda: iter(rows)))
     later = ", ".join(run.strategy.hooks.get("BeforeTargetInvoke", []))

@@ -63,7 +63,8 @@ def resend(call: Call, named: Sequence[str], *, dry: bool) -> Result[JobRow]:
     undelivered = [] if named or result.continuation else _note_on_undelivered(call)
     if not dry:
         result = _with_notes(call, result, notes, nothing)
-        lines = filter(None, (result.message, *undelivered))
+        # If this command made jobs fail, its message has named them already.
+        lines = filter(None, (result.message, *([] if result.exit_status else undelivered)))
         return replace(result, message="\n".join(lines) or None)
     if _changed_nothing(call, result, notes):
         notes.append(nothing)

@@ -43,7 +43,7 @@ def search(run: Run, typed: str, unbuilt: Iterable[str] = ()) -> Matches:
         return Matches(records, {})
     jobs, inputs = run.store.jobs(run.name), job_inputs(run)
     pointers = jobs.numbers.find(typed, MOST_MATCHES)
-    wholes = dict.fromkeys(spellings, NumberKind.ID)
+    wholes = dict(spellings)
     for kind in _ORDER:
         ids = [name for name, found_by in records.items() if found_by is kind]
         wholes = dict.fromkeys(inputs.touched_by(ids) if ids else (), kind) | wholes
@@ -63,14 +63,14 @@ def search(run: Run, typed: str, unbuilt: Iterable[str] = ()) -> Matches:
             add(stored, NumberKind.FORMER if is_former else wholes[name])
     in_target = {name: kind for name, kind in pointers.items() if kind is not NumberKind.NUMBER}
     for name, stored in jobs.get_many([*spellings, *in_target]).items():
-        kind = NumberKind.ID if name in spellings else in_target[name]
-        is_former = kind is not NumberKind.ID and not is_current(stored.job, typed, kind)
+        kind = spellings.get(name) or in_target[name]
+        is_former = name not in spellings and not is_current(stored.job, typed, kind)
         add(stored, NumberKind.FORMER if is_former else kind)
     if (gather := run.strategy.source.gather) and len(gather.by) > 1:
         for prefix in (group_id([one, ""]) for one in spellings):
             for stored in jobs.starting_with(prefix, MOST_MATCHES):
                 add(stored, NumberKind.NUMBER)
-    return Matches(records, dict(sorted(found.items())))
+    return Matches(records, {one[0].job.id: one for one in sorted(found.values(), key=_rank)})
 
 
 def search_unbuilt(run: Run, typed: str, after: int | None) -> Iterator[tuple[int, list[str]]]:
@@ -145,20 +145,29 @@ def refuse_several(run: Run, typed: str, candidates: dict[str, str]) -> None:
         )
 
 
-def _spellings(typed: str) -> list[str]:
+def _rank(match: tuple[Stored, NumberKind]) -> tuple[int, str, str, int]:
+    job, kind = match[0].job, match[1]
+    key, index = (job.part.key, job.part.index) if job.part else ("", 0)
+    return _ORDER.index(kind), job.whole_id, key, index
+
+
+def _spellings(typed: str) -> dict[str, NumberKind]:
+    """Each with what it counts as if it is an id. Only the exact one goes before a number."""
     spellings = [typed, *key_spellings(typed)[:3], visible_text(typed).upper()]
-    return [text for text in dict.fromkeys(spellings) if can_be_id(text)]
+    usable = filter(can_be_id, spellings)
+    return {text: NumberKind.ID if text == typed else NumberKind.NUMBER for text in usable}
 
 
-def _records(run: Run, spellings: list[str]) -> dict[str, NumberKind]:
+def _records(run: Run, spellings: dict[str, NumberKind]) -> dict[str, NumberKind]:
     mirror, id_path = run.mirror, run.feeder.source.id
-    found = dict.fromkeys(mirror.heads(spellings), NumberKind.ID)
+    found = {name: spellings[name] for name in mirror.heads(spellings)}
     for text in spellings:
         numbered = [record.head.id for record in mirror.numbered(text)]
         if isinstance(id_path, list) and len(id_path) > 1:
             numbered += mirror.ids_starting_with(text, MOST_MATCHES)
         former = dict.fromkeys(mirror.once_numbered(text, MOST_MATCHES), NumberKind.FORMER)
-        found = former | dict.fromkeys(numbered, NumberKind.NUMBER) | found
+        current = {name: kind for name, kind in found.items() if kind is not NumberKind.FORMER}
+        found = former | found | dict.fromkeys(numbered, NumberKind.NUMBER) | current
     return found
 
 

@@ -100,7 +100,7 @@ def _job_answer(run: Run, job: Job, progress: Progress) -> tuple[str, str | None
     name += f" (part {f'{job.part.key} {job.part.index}'.strip()})" if job.part else ""
     since, there = format_time(job.since, zone), f"{name} is in {target} as {job.receipt}"
     # With a receipt, the job's state is about the latest change, and the document is there.
-    it = f"{there}, but its latest change" if job.receipt else name
+    it, to = (f"{there}, but its latest change", "") if job.receipt else (name, f" to {target}")
     why = f": {shorten(job.error, _LONGEST_REASON)}" if job.error else "."
 
     def command(verb: str, more: str = "") -> str:
@@ -119,7 +119,7 @@ def _job_answer(run: Run, job: Job, progress: Progress) -> tuple[str, str | None
         case State.DONE:
             return f"{there}, delivered at {since}.", None
         case State.FAILED:
-            return f"{it} could not be delivered to {target}{why}", command("retry")
+            return f"{it} could not be delivered{to}{why}", command("retry")
         case State.BLOCKED:
             return f"{it} has been waiting since {since}{why}", None
         case State.UNKNOWN:
@@ -128,23 +128,23 @@ def _job_answer(run: Run, job: Job, progress: Progress) -> tuple[str, str | None
         case State.ORPHANED:
             return f"{there}, but no longer matches its record{why}", command("skip")
         case State.SKIPPED:
-            return f"{it} is not being sent to {target}{why}", None
-    return _active_answer(run, job, progress, it, why)
+            return f"{it} is not being sent{to}{why}", None
+    return _active_answer(run, job, progress, it, to, why)
 
 
 def _active_answer(
-    run: Run, job: Job, progress: Progress, it: str, why: str
+    run: Run, job: Job, progress: Progress, it: str, to: str, why: str
 ) -> tuple[str, str | None]:
-    target, paused = run.target_spec.connection, progress.control.paused
+    paused = progress.control.paused
     if stopped := paused or progress.deliver.held:
-        message = f"{it} is waiting to be sent to {target}, and {run.name} has stopped: {stopped}"
+        message = f"{it} is waiting to be sent{to}, and {run.name} has stopped: {stopped}"
         return message, f"syncline {'resume' if paused else 'status'} {run.name}"
     if job.state is State.RETRY:
         again = format_time(job.due or job.since, run.strategy.zone)
-        return f"{it} has not reached {target}, and is tried again from {again}{why}", None
+        return f"{it} is not delivered{to} yet, and is tried again at {again}{why}", None
     if job.state is State.SENDING:
-        return f"{it} is being sent to {target}{why}", None
-    return f"{it} is waiting to be sent to {target}{why}", f"syncline deliver {run.name}"
+        return f"{it} is being sent{to}{why}", None
+    return f"{it} is waiting to be sent{to}{why}", f"syncline deliver {run.name}"
 
 
 def _has_newer_record(run: Run, job: Job) -> bool:
