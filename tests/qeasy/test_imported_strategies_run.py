@@ -74,6 +74,7 @@ def saved(form):
     for document in form.documents:
         for key in ("FID", "FCreateDate", "FModifyDate"):
             del document[key]
+        document.pop("FApproveDate", None)
         for entry in document["FEntity"]:
             del entry["FEntryID"]
         documents[document.pop("FBillNo")] = document
@@ -157,6 +158,7 @@ def test_kingdees_flat_rows_are_merged_into_one_document(world, importer):
     )
     importer(kingdee_query(), target)
     importer.set_start(world.wms.time(world.clock.now() - 3600))
+    world.clock.advance(180)  # past `gather.wait`
 
     world.run("imported")
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from syncline.base.exactjson import JsonObject
 from syncline_tools.qeasy.expression import Expr
 from syncline_tools.qeasy.report import UntranslatableError
 
@@ -9,6 +10,14 @@ _QIQIAO_OWN = frozenset({
     "id", "version", "createDate", "lastModifyDate", "applicationId", "formDefinitionId",
     "author", "authorName", "lastModifierName", "variables", "prettyValue", "realValue",
 })  # fmt: skip
+_DINGTALK_OWN = {"processinstanceid": "id"} | {
+    name.lower(): name
+    for name in (
+        "id", "businessId", "title", "status", "result", "createTime", "finishTime",
+        "originatorUserId", "originatorDeptId", "originatorDeptName",
+    )
+}  # fmt: skip
+_FEISHU_OWN = ("record_id", "fields", "created_time", "last_modified_time")
 
 
 @dataclass(frozen=True)
@@ -93,3 +102,26 @@ class KingdeeLayout(Layout):
                 f"{path} is not among the source's columns; add it to `fields`"
             )
         return [self.columns[path]]
+
+
+@dataclass
+class DingtalkLayout(Layout):
+    def _in_row(self, path: str) -> list[str]:
+        if own := _DINGTALK_OWN.get(path.replace("_", "").lower()):
+            return [own]
+        if path.isascii():
+            raise UntranslatableError(f"say where {path} is; a form's value is record.form.NAME")
+        return ["form", *path.split(".")]
+
+
+@dataclass
+class FeishuLayout(Layout):
+    def _in_row(self, path: str) -> list[str]:
+        steps = path.split(".")
+        return steps if steps[0] in _FEISHU_OWN else ["fields", *steps]
+
+
+@dataclass(frozen=True)
+class SourceTranslation:
+    spec: JsonObject
+    layout: Layout

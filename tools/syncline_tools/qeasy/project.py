@@ -7,10 +7,17 @@ from syncline.base.errors import UsageError
 from syncline.base.exactjson import JsonObject, get_path
 from syncline.config.files import YAML, files_in, the_one
 from syncline.config.yamlfile import read_yaml
-from syncline_tools.qeasy.layout import KingdeeLayout, Layout, QiqiaoLayout
+from syncline_tools.qeasy.layout import (
+    DingtalkLayout,
+    FeishuLayout,
+    KingdeeLayout,
+    Layout,
+    QiqiaoLayout,
+)
 from syncline_tools.qeasy.report import ImportReport, MetadataPath
 
-_USUAL_NAMES = {"qiqiao": "qiqiao", "kingdee": "erp", "wangdiantong": "wms", "http": "shop"}
+_LAYOUTS = {"qiqiao": QiqiaoLayout, "dingtalk": DingtalkLayout, "feishu": FeishuLayout}
+_USUAL_NAMES = {"kingdee": "erp", "wangdiantong": "wms", "http": "shop"}
 
 
 @dataclass(frozen=True)
@@ -36,7 +43,7 @@ class ProjectFiles:
                 f"{location.file} needs a connection of type {system}, and {named} is not one. "
                 "Name another."
             )
-        name = named or _USUAL_NAMES[system]
+        name = named or _USUAL_NAMES.get(system, system)
         # Which of several systems is meant is never guessed, so the name must match none.
         while name in self.connections:
             name = f"imported_{name}"
@@ -55,7 +62,11 @@ class ProjectFiles:
         if system == "kingdee":
             keys = map(str, get_path(written, "source.fields") or [])
             return KingdeeLayout(columns={key.replace(".", "_"): key for key in keys})
-        return QiqiaoLayout() if system == "qiqiao" else Layout()
+        return _LAYOUTS.get(str(system), Layout)()
+
+    def uses_qimen(self, connection: str) -> bool:
+        spec = (_read(self.config_dir, "connections") or {}).get(connection)
+        return bool(get_path(spec, "qimen"))
 
     def has_code_table(self, table: str) -> bool:
         return (self.config_dir / "codes" / f"{table}.csv").exists()

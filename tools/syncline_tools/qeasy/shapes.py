@@ -16,8 +16,7 @@ from syncline_tools.qeasy.report import ImportReport, MetadataPath, Untranslatab
 from syncline_tools.qeasy.systems import operation_of
 
 _GROUP_KEYS = {"headerGroup", "bodyGroup", "bodyName", "targetBodyName", "bodyMaxLine", "calculate"}
-_BATCH_SYSTEMS = ("kingdee", "jushuitan", "feishu")
-_LARGEST_BATCH = 1000
+_LARGEST_BATCH = {"kingdee": 1000, "jushuitan": 50, "feishu": 1000}
 
 
 @dataclass
@@ -62,13 +61,13 @@ def translate_batch(target: Metadata, system: str, report: ImportReport) -> Json
         return {}
     if operation["method"] != "batchArraySave":
         return report.marker_key(location, "the method is not in Qeasy's published format")
-    if system not in _BATCH_SYSTEMS:
+    if system not in _LARGEST_BATCH:
         reason = "the metadata does not say where the items and their results are; write `batch`"
         return report.marker_key(location, reason)
     size = _count(operation.get("rows"))
     if size is None:
         return report.marker_key(location / "rows", "it is not a number of documents")
-    return {"batch": {"size": min(size, _LARGEST_BATCH)}} if size > 1 else {}
+    return {"batch": {"size": min(size, _LARGEST_BATCH[system])}} if size > 1 else {}
 
 
 def _line_records(source: Metadata, target: Metadata | None, layout: Layout) -> LineRecords | None:

@@ -1,12 +1,15 @@
 """Translates a source's `api` and request fields, for each kind of system."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from syncline.base import exactjson
+from syncline.base.errors import ConfigError
 from syncline.base.exactjson import Json, JsonObject
+from syncline.connectors.wangdiantong.endpoints import name_of
+from syncline_tools.qeasy import presets
 from syncline_tools.qeasy.fields import Fields, label_of, unknown_keys
-from syncline_tools.qeasy.layout import KingdeeLayout, Layout, QiqiaoLayout
+from syncline_tools.qeasy.layout import KingdeeLayout, Layout, QiqiaoLayout, SourceTranslation
 from syncline_tools.qeasy.metadata import Metadata, Node, is_blank
 from syncline_tools.qeasy.report import ImportReport
 from syncline_tools.qeasy.systems import form_id, reply_test, route, without_login
@@ -20,6 +23,18 @@ _KINGDEE_KEY = re.compile(r"[A-Za-z_][\w.]*")
 # `Number` and `CreateOrgId_Id` come from a View call, and `FUnit_FNumber` may be `FUnit.FNumber`.
 _QUERY_KEY = re.compile(r"F[A-Z][A-Za-z0-9]*(_F(Entry|Detail)I[Dd]|(\.F\w+)*)|F_\w+(\.F\w+)*")
 _WANGDIANTONG_LINES = {"details_list", "goods_list"}
+# Xiaoman and Jiandaoyun, as docs/xiaoman.md and docs/jiandaoyun.md have them.
+_RECIPES: dict[str, JsonObject] = {
+    "/v1/company/list": {
+        "success": "{{ response.code in [0, 200] }}",
+        "records": "data.list",
+        "paging": {"page": "start_index", "first": 1, "size": "count", "total": "data.totalItem"},
+    },
+    "/app/entry/data/list": {
+        "records": "data",
+        "paging": {"after": "data_id", "from": "_id", "size": "limit"},
+    },
+}
 _PAGING_NAMES = {
     "page": re.compile(r"page(_?(no|num|number|index))?|current(_?page)?|start_index", re.I),
     "offset": re.compile(r"offset|skip|start_?row", re.I),
@@ -30,12 +45,6 @@ _PAGING = {
     "PAGINATION_START_ROW": "offset",
     "PAGINATION_PAGE_SIZE": "size",
 }
-
-
-@dataclass(frozen=True)
-class SourceTranslation:
-    spec: JsonObject
-    layout: Layout
 
 
 def qiqiao(side: Metadata, fields: Fields) -> SourceTranslation:
@@ -72,10 +81,10 @@ def _sub_forms(node: Node, layout: QiqiaoLayout, report: ImportReport) -> Json:
 
 def wangdiantong(side: Metadata, fields: Fields) -> SourceTranslation:
     report = fields.scope.report
-    api = side.api.rpartition("/")[2].removesuffix(".php")
-    if not re.fullmatch(r"[a-z_]+", api):
-        reason = "it is a call through Qimen or to the Flagship edition, and not a direct endpoint"
-        api = report.marker(side.location / "api", reason)
+    try:
+        api = name_of(side.api.rpartition("/")[2])
+    except ConfigError:
+        api = report.marker(side.location / "api", "it is no endpoint of the Enterprise edition")
     nodes = without_login(side.nodes("request", "otherRequest"), report)
     request = fields.tree([node for node in nodes if node.name not in ("page_no", "page_size")])
     return SourceTranslation(
@@ -149,6 +158,11 @@ def http(side: Metadata, fields: Fields) -> SourceTranslation:
     report = fields.scope.report
     api = route(side, "http", report)
     nodes = side.nodes("request", "otherRequest")
+    if recipe := next((r for path, r in _RECIPES.items() if side.api.endswith(path)), None):
+        own = [name for name in recipe["paging"].values() if isinstance(name, str)]
+        request = fields.tree([node for node in nodes if node.name not in own])
+        report.differs(side.location / "api", "Its paging is set as in the system's manual page.")
+        return SourceTranslation({"api": api, "request": request} | recipe, Layout())
     roles = [(node, _paging_role(node)) for node in nodes]
     paging = _paging([(node, role) for node, role in roles if role], side, report)
     sizes = [str(node.value).strip() for node, role in roles if role == "size"]
@@ -185,4 +199,12 @@ def _paging(roles: list[tuple[Node, str]], side: Metadata, report: ImportReport)
     return paging
 
 
-READERS = {"qiqiao": qiqiao, "wangdiantong": wangdiantong, "kingdee": kingdee, "http": http}
+READERS = {
+    "qiqiao": qiqiao,
+    "wangdiantong": wangdiantong,
+    "kingdee": kingdee,
+    "http": http,
+    "jushuitan": presets.jushuitan_source,
+    "dingtalk": presets.dingtalk_source,
+    "feishu": presets.feishu_source,
+}

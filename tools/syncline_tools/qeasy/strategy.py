@@ -98,11 +98,19 @@ class Translation:
                 (layout.arrays if node.type == "array" else layout.objects).add(node.name)
         spec = {"connection": side.connection, **reading.spec}
         spec["request"] = spec["request"] or None
-        spec |= {key: self._key_path(side, key, layout) for key in ("id", "number")}
-        spec["start"] = ToFill("") if side.system == "wangdiantong" else None
+        keys = [key for key in ("id", "number") if key not in spec]
+        spec |= {key: self._key_path(side, key, layout) for key in keys}
+        spec["start"] = ToFill("") if side.system in ("wangdiantong", "dingtalk") else None
+        if metadata.api.startswith("wdt.") and not self.project.uses_qimen(side.connection):
+            reason = (
+                "it goes through Qimen, and the direct route leaves out Taobao and Tmall; add "
+                f"`qimen` to the connection {side.connection}, then remove this line"
+            )
+            if not spec["api"].startswith("UNTRANSLATED"):
+                spec |= report.marker_key(metadata.location / "api", reason)
         spec |= self._lookback(window, metadata.location / "request")
         size = str(exactjson.get_path(metadata.raw, "pagination.pageSize"))
-        if re.fullmatch(r"[1-9][0-9]{0,8}", size):
+        if re.fullmatch(r"[1-9][0-9]{0,8}", size) and side.system in _LARGEST_PAGE:
             spec["page_size"] = min(int(size), _LARGEST_PAGE[side.system])
         if metadata.raw.get("buildModel"):
             report.differs(

@@ -12,8 +12,15 @@ from syncline_tools.qeasy.metadata import Metadata, Node, is_blank
 from syncline_tools.qeasy.report import ImportReport, MetadataPath
 
 NO_OP = "写入空操作"
-_KINGDEE = ("executebillquery", "batchsave", "save")
 _FORM_PATH = re.compile(r"/open/applications/[^/?]+/forms/[^/?]+(?:/query)?")
+_API_PATTERNS = {
+    "qiqiao": _FORM_PATH,
+    "kingdee": re.compile("^(executebillquery|batchsave|save)$", re.IGNORECASE),
+    "wangdiantong": re.compile(r"^wdt\.|openapi2/"),
+    "jushuitan": re.compile(r"jushuitan[./]|orders[./](single|out[./]simple)[./]query"),
+    "dingtalk": re.compile(r"topapi/processinstance/|v1\.0/workflow/process"),
+    "feishu": re.compile(r"bitable/v1/apps/.*/records"),
+}
 _WANGDIANTONG = re.compile(r"shop|[a-z_]*(query|push)[a-z_]*(\.php)?")
 _LOGIN = ("corpid", "account", "timestamp")
 _VERBS = ("GET", "POST", "PUT", "PATCH")
@@ -44,13 +51,10 @@ WRITE_BACK = ("callBackStrategy", "primaryWriteback")
 
 def system_of(side: Metadata, named_type: object) -> str:
     """Detects the system from the `api`, since metadata does not name its connector."""
-    if _FORM_PATH.search(side.api):
-        return "qiqiao"
-    if side.api.lower() in _KINGDEE:
-        return "kingdee"
-    if side.api.startswith("wdt.") or "openapi2/" in side.api:
-        return "wangdiantong"
-    if named_type in ("kingdee", "wangdiantong", "qiqiao", "http"):
+    for system, pattern in _API_PATTERNS.items():
+        if pattern.search(side.api):
+            return system
+    if named_type in (*_API_PATTERNS, "http"):
         return str(named_type)
     return "wangdiantong" if _WANGDIANTONG.fullmatch(side.api) else "http"
 

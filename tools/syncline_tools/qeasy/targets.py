@@ -3,6 +3,7 @@
 import re
 
 from syncline.base.exactjson import Json, JsonObject
+from syncline_tools.qeasy import presets
 from syncline_tools.qeasy.fields import Fields, unknown_keys
 from syncline_tools.qeasy.metadata import Metadata, Node, is_blank
 from syncline_tools.qeasy.report import ImportReport
@@ -107,4 +108,12 @@ def wangdiantong(side: Metadata, fields: Fields) -> JsonObject:
     }
 
 
-WRITERS = {"qiqiao": qiqiao, "wangdiantong": wangdiantong, "kingdee": kingdee, "http": http}
+WRITERS = {
+    "qiqiao": qiqiao,
+    "wangdiantong": wangdiantong,
+    "kingdee": kingdee,
+    "http": http,
+    "jushuitan": presets.jushuitan_target,
+    "dingtalk": presets.dingtalk_target,
+    "feishu": presets.feishu_target,
+}
