@@ -158,8 +158,9 @@ def test_kingdees_flat_rows_are_merged_into_one_document(world, importer):
     )
     importer(kingdee_query(), target)
     importer.set_start(world.wms.time(world.clock.now() - 3600))
-    world.clock.advance(180)  # past `gather.wait`
 
+    world.run("imported")
+    world.clock.advance(180)  # past `gather.wait`
     world.run("imported")
 
     assert saved(world.erp.form("SAL_SaleOrder")) == {

@@ -16,7 +16,11 @@ from syncline_tools.qeasy.layout import (
 )
 from syncline_tools.qeasy.report import ImportReport, MetadataPath
 
-_LAYOUTS = {"qiqiao": QiqiaoLayout, "dingtalk": DingtalkLayout, "feishu": FeishuLayout}
+_LAYOUTS: dict[str, type[Layout]] = {
+    "qiqiao": QiqiaoLayout,
+    "dingtalk": DingtalkLayout,
+    "feishu": FeishuLayout,
+}
 _USUAL_NAMES = {"kingdee": "erp", "wangdiantong": "wms", "http": "shop"}
 
 
