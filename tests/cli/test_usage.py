@@ -63,9 +63,9 @@ def test_missing_tables_point_to_setup_which_makes_them_once(world, syncline, mo
 def test_global_options_stand_anywhere_and_an_id_may_begin_with_a_dash(world, syncline):
     world.strategy("orders", orders())
     assert syncline("--json status --local orders").rows[0]["strategy"] == "orders"
-    assert "id a, b" in syncline("retry orders a --local b").err
+    assert "id or number a, b" in syncline("retry orders a --local b").err
     assert "-5a" in syncline("--local trace -- -5a").err
-    assert "id -5a" in syncline("--local skip orders -- -5a").err
+    assert "id or number -5a" in syncline("--local skip orders -- -5a").err
 
 
 def test_check_needs_no_aws_or_secret_and_locates_a_missing_hook(world, syncline):

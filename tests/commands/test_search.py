@@ -2,12 +2,13 @@
 
 import pytest
 
-from syncline.base.errors import UsageError
+from syncline.base.errors import SynclineError, UsageError
 from syncline.domain.records import Record, RecordMeta
 from syncline.jobs.model import Intent, Job, Plan
 from syncline.jobs.numbers import numbers_in_target
+from syncline.store.write_buffer import WriteBuffer
 from tests.support.operating import add_orders, ask
-from tests.support.strategies import orders
+from tests.support.strategies import customers, orders
 
 NO = "{{ record.variables.no }}"
 
@@ -115,3 +116,28 @@ def test_the_targets_number_is_not_a_value_that_all_documents_share(key, number)
     job = Job("1001", Plan(Intent.SEND), number="7")
     request = {"no": "XS-7", "org": {"FNumber": "100200300"}, "memo": "made from order 7"}
     assert [one.text for one in numbers_in_target(job, request, key)] == [number]
+
+
+def test_numbers_that_a_failed_run_did_not_write_are_written_by_the_next(world, monkeypatch):
+    world.strategy("orders", orders(request={"no": "WEB-" + NO}))
+    (record,) = add_orders(world, 1)
+
+    def fail(buffer):
+        raise SynclineError("The table cannot be reached.")
+
+    with monkeypatch.context() as patched:
+        patched.setattr(WriteBuffer, "flush", fail)
+        assert ask(world, "run", "orders").exit_status == 1
+    assert answers(world, "WEB-SO-0") == []
+    ask(world, "deliver", "orders")
+    assert answers(world, "WEB-SO-0") == [(record, "target number")]
+
+
+def test_a_changed_number_of_a_mirror_fed_strategy_is_indexed_by_the_first_search(world):
+    world.strategy("raw", customers() | {"source": orders()["source"] | {"number": "id"}})
+    world.strategy("orders", orders() | {"source": {"mirror": "raw"}})
+    (record,) = add_orders(world, 1)
+    for name in ("raw", "orders"):
+        ask(world, "run", name)
+    world.strategy("orders", orders() | {"source": {"mirror": "raw", "number": "variables.no"}})
+    assert [row["id"] for row in ask(world, "jobs", "orders", ids=["SO-0"]).rows] == [record]
