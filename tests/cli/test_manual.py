@@ -57,7 +57,7 @@ def test_the_hooks_run(delivered):
 
 
 def test_the_list_template_fits_the_shipped_orders(delivered):
-    lines = textwrap.indent(examples("docs/templates.md", "yaml")[0], "    ")
+    lines = textwrap.indent(examples("docs/templates.md", "yaml")[1], "    ")
     strategy = re.sub(r"    lines:\n(      .*\n)+", lambda _: lines, shipped_orders())
     trace = delivered({ORDERS: strategy.partition("\nhooks:")[0]})
     assert trace["create"]["request"]["lines"] == [
