@@ -1,12 +1,15 @@
 """Kingdee's two logins, and the organisation that a session works in."""
 
+from base64 import b64encode
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from syncline.base.errors import AccessError
+from syncline.connectors.kingdee.auth import service_path
 from syncline_tools.clock import ManualClock
 from syncline_tools.fakes.kingdee import CRASH, FakeKingdee
+from syncline_tools.fakes.server import Request
 from tests.connectors.test_kingdee_source import QUERY, read, source_of
 from tests.support import strategies
 from tests.support.links import MemoryShared, connector_for
@@ -38,6 +41,19 @@ def test_the_signed_login_matches_the_known_vector_and_sends_no_secret(erp):
     assert erp.calls[0].json == {
         "parameters": ["acct0001", "api_user", "100001_demo", 1_700_000_000, sign, 2052]
     }
+
+
+def test_the_fake_takes_the_known_vector_of_the_sdks_signed_headers(erp):
+    erp.app_id, erp.app_secret = "100001_" + "A" * 32, "demo-secret"
+    headers = {
+        "x-kd-appkey": erp.app_id,
+        "x-kd-appdata": b64encode(b"acct0001,api_user,2052,0").decode(),
+        "x-kd-signature": "Y2FkY2ExMDcwZTA4ODQ3OWFmNTQ2YWNkNWM0NzNjNjRmYTUxZDc4ODQ1YTcwZWQ1"
+        "Mzk4OGM3NGRiMGUzY2I4NA==",
+    }
+    path = erp.prefix + service_path("DynamicFormService", "ExecuteBillQuery")
+    body = b'{"data": {"FormId": "SAL_OUTSTOCK", "FieldKeys": "FID"}}'
+    assert erp.answer(Request("POST", path, headers, body)).json == []
 
 
 @pytest.mark.parametrize(
