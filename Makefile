@@ -8,6 +8,7 @@ INSTALLED := $(VENV)/.installed
 SAM_VENV ?= .venv-sam
 BENCH_VENV ?= .venv-bench
 OAUTH_VENV ?= .venv-oauth
+SDK_VENV ?= .venv-sdk
 
 # What tests/integration needs from Debian. Missing ones are installed.
 DEBIAN_PACKAGES := chromium fonts-noto-cjk mariadb-server nginx-light openssl postgresql
@@ -23,9 +24,9 @@ sandbox: $(INSTALLED)
 test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses auto --dist worksteal
 
-test-integration: $(INSTALLED) $(OAUTH_VENV)/.installed debian-packages
+test-integration: $(INSTALLED) $(OAUTH_VENV)/.installed $(SDK_VENV)/.installed debian-packages
 	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt playwright
-	OAUTH_VENV=$(OAUTH_VENV) $(BIN)/pytest tests/integration $(ARGS)
+	OAUTH_VENV=$(OAUTH_VENV) SDK_VENV=$(SDK_VENV) $(BIN)/pytest tests/integration $(ARGS)
 
 debian-packages:
 	@missing=$$(for name in $(DEBIAN_PACKAGES); do \
@@ -61,6 +62,12 @@ $(SAM_VENV)/.installed: tests/rehearsal/requirements.txt
 $(OAUTH_VENV)/.installed: tests/integration/oauth/requirements.txt
 	$(PYTHON) -m venv $(OAUTH_VENV)
 	$(OAUTH_VENV)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	@touch $@
+
+# The SDKs have many thousands of modules, most of which are never imported.
+$(SDK_VENV)/.installed: tests/integration/sdks/requirements.txt
+	$(PYTHON) -m venv $(SDK_VENV)
+	$(SDK_VENV)/bin/pip install --quiet --disable-pip-version-check --no-compile --requirement $<
 	@touch $@
 
 $(BENCH_VENV)/.installed: benchmarks/requirements.txt

@@ -46,7 +46,8 @@ def test_the_login_and_a_paged_search_are_the_sdks(sdk, world, lark):
     for name, record in world.mirror("rows").items():
         assert record.keys() == rows[name].keys()
         assert record["last_modified_time"] == rows[name]["last_modified_time"]
-    assert on_the_wire(lark.calls[0]) == on_the_wire(login)
+    # The SDK sends its login without a Content-Type.
+    assert on_the_wire(login) == on_the_wire(lark.calls[0]) | {"type": "application/json"}
     assert table_calls(lark) == ours[:2]
 
 
