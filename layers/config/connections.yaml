@@ -24,6 +24,11 @@ wms:
   sid: "{{ env.WDT_SID }}"
   app_key: "{{ env.WDT_APP_KEY }}"
   app_secret: "{{ secret.WDT_APP_SECRET }}"
+  # Taobao and Tmall orders arrive only through Qimen. See docs/wangdiantong.md.
+  # qimen:
+  #   app_key: "{{ env.QIMEN_APP_KEY }}"
+  #   app_secret: "{{ secret.QIMEN_APP_SECRET }}"
+  #   target_app_key: "{{ env.QIMEN_TARGET_APP_KEY }}"
 
 shop:
   type: http

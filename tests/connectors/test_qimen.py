@@ -11,10 +11,13 @@ from syncline.base.errors import (
     UnknownOutcomeError,
 )
 from syncline.base.redaction import redact
+from syncline.config.yamlfile import read_yaml
 from syncline.connectors.wangdiantong.endpoints import method_of, name_of
 from syncline.connectors.wangdiantong.qimen import signature
 from syncline_tools.clock import ManualClock
 from syncline_tools.fakes.wangdiantong import THROTTLED, FakeWangdiantong, gateway_failure
+from syncline_tools.isolation import write_stand_in
+from syncline_tools.systems import Systems
 from tests.connectors.test_wangdiantong import DOCUMENTS, NOW, WINDOW, ask, source_of
 from tests.support.forms import DAY
 from tests.support.links import connector_for
@@ -172,6 +175,21 @@ def test_only_the_direct_route_needs_its_own_keys(world):
     world.connect("wms", qimen=world.wms.qimen | {"app_secret": "{{ secret.QIMEN }}"})
     world.wms.ship(order_no="T", **TAOBAO)
     assert delivered(world) == ["T"]
+
+
+@pytest.mark.parametrize("has_qimen", [True, False])
+def test_the_sandbox_takes_the_projects_route_to_its_own_fake(world, tmp_path, has_qimen):
+    outbound(world)
+    world.connect("wms", qimen=world.wms.qimen if has_qimen else None)
+    with Systems(world.clock) as systems:
+        write_stand_in(world.root, tmp_path / "copy", None, systems.connections, systems.robots)
+    entries = read_yaml(tmp_path / "copy/layers/config/connections.yaml").data
+    assert entries["wms"].get("qimen") == (systems.wms.qimen if has_qimen else None)
+
+
+def test_a_method_name_on_the_direct_route_says_what_it_leaves_out(wms, caplog):
+    source_of(wms, api="wdt.trade.query")
+    assert "leaves out Taobao and Tmall orders" in caplog.text
 
 
 def test_a_change_to_qimen_brings_every_taobao_bill_since_start(world):

@@ -66,7 +66,7 @@ def write_stand_in(
         check_project(loaded, hooks, now=0)
         (file,) = files_in(config, YAML)["connections"]
         entries = {
-            name: fakes[entry["type"]] | {"rate": _RATE}
+            name: _on_same_route(fakes[entry["type"]], entry) | {"rate": _RATE}
             if entry["type"] in fakes
             else entry | {"offline": True}
             for name, entry in read_yaml(file).data.items()
@@ -79,6 +79,10 @@ def write_stand_in(
         return loaded
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+
+
+def _on_same_route(fake: JsonObject, entry: JsonObject) -> JsonObject:
+    return {key: value for key, value in fake.items() if key != "qimen" or entry.get(key)}
 
 
 def _fake_robots(project: Project, robots: FakeRobots) -> JsonObject:

@@ -47,7 +47,9 @@ class Systems(ExitStack):
     @property
     def connections(self) -> dict[str, JsonObject]:
         """An entry for connections.yaml, by its type."""
-        return {fake.connection["type"]: fake.connection for fake in self.fakes}
+        entries = {fake.connection["type"]: fake.connection for fake in self.fakes}
+        entries["wangdiantong"] |= {"qimen": self.wms.qimen}
+        return entries
 
     @property
     def variables(self) -> dict[str, str]:
