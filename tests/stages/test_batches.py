@@ -97,6 +97,31 @@ def test_a_refused_batch_that_may_be_half_saved_waits_for_a_person_without_find(
     assert states(world) == ["unknown"] * 4
 
 
+@pytest.mark.parametrize(
+    ("status", "reply", "is_halved"),
+    [
+        (400, {"error": "Item 2 is bad.", "created": 1}, False),
+        (200, {"code": 1, "result": {"successCount": "1"}}, False),
+        (422, {"error": "Item 2 is bad.", "saved_ids": ["R0"]}, False),
+        (200, {"code": 1, "msg": "部分导入成功"}, False),
+        (200, {"code": 1, "data": [{"no": "SO-1", "ok": False}]}, False),
+        (500, {"error": "Item 2 is bad."}, False),
+        (400, {"error": "Item 2 is bad.", "created": 0, "ids": [], "success": False}, True),
+        (400, {"error": "Item 2 is bad.", "created": 1772416800}, True),
+        (400, {"data": [{"no": "SO-1", "ok": False}]}, True),
+    ],
+)
+def test_without_find_a_refusal_that_shows_saved_items_is_not_halved(
+    world, status, reply, is_halved
+):
+    in_batches(world, find=None)
+    add_orders(world, 2)
+    world.shop.fail("POST", status=status, body=reply, after=not is_halved)
+    world.run("orders")
+    assert held(world) == [("SO-0", 0), ("SO-1", 1)]
+    assert states(world) == ["done" if is_halved else "unknown"] * 2
+
+
 def test_an_item_that_a_slow_find_let_halving_double_is_reported(world):
     in_batches(world)
     world.shop.switches.bad_batch_saves = "the items before it"
@@ -211,6 +236,21 @@ def test_edits_go_together_unless_the_call_names_one_document(world, update, bat
     assert sizes(world, "PUT") == batches
     assert held(world) == [("SO-0", 7), ("SO-1", 7)]
     assert states(world) == ["done"] * 2
+
+
+@pytest.mark.parametrize(("reply_id", "state"), [("{id}", "done"), ("another", "retry")])
+def test_an_edit_goes_alone_to_an_ordinary_path_and_the_document_is_a_success(
+    world, reply_id, state
+):
+    in_batches(world, update={"api": "POST /edit", "request": ITEM}, retry={"attempts": 2})
+    [record_id] = add_orders(world, 1)
+    world.run("orders")
+    receipt = world.jobs("orders")["SO-0"].receipt
+    world.qiqiao.form("orders").edit(record_id, {"total": 7})
+    world.shop.fail(path="/edit", body={"id": reply_id.format(id=receipt), "no": "SO-0"})
+    world.run("orders")
+    assert world.shop.calls_to(path="/edit")[0].json == {"id": receipt, "no": "SO-0", "total": 7}
+    assert states(world) == [state]
 
 
 @pytest.mark.parametrize(

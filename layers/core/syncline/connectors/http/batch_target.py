@@ -1,5 +1,6 @@
 """A REST API that takes several documents in one call, as a target."""
 
+import re
 from dataclasses import replace
 
 from syncline.base.errors import TemplateError
@@ -12,6 +13,8 @@ from syncline.connectors.http.target import HttpTarget
 from syncline.connectors.routes import Call, Route
 from syncline.domain.sending import BatchKey, BeforeSend, Document, Operation, Outcome, Verdict
 from syncline.templating import Renderer
+
+_FOR_MANY = re.compile(r"batch|bulk", re.IGNORECASE)
 
 
 class HttpBatchTarget(HttpTarget):
@@ -28,8 +31,7 @@ class HttpBatchTarget(HttpTarget):
 
     def batch_key(self, operation: Operation, document: Document) -> BatchKey | None:
         spec = self._write_spec(operation)
-        is_for_one = "receipt" in spec.api or Route.parse(spec.api).names_one_document
-        by_default = operation == "create" or (operation == "update" and not is_for_one)
+        by_default = operation == "create" or (operation == "update" and self._takes_many(spec))
         if not (by_default if spec.batch is None else spec.batch):
             return None
         call, item = self._item(spec, document)
@@ -50,11 +52,14 @@ class HttpBatchTarget(HttpTarget):
         # Whatever goes wrong from here on must not be raised, which would say "nothing changed".
         results = batches.results_in(whole.response, batch.results) or []
         if not results:
-            return self._without_results(spec, whole, documents)
+            outcome = self._without_results(spec, whole, documents)
+            if isinstance(outcome, Outcome) and batches.shows_saved(whole.response, len(items)):
+                return self._partly_saved(spec, outcome)
+            return outcome
         try:
             ordered = batches.in_item_order(results, names, batch.match)
         except batches.UnmatchedResultsError as error:
-            return self._unmatched(spec, whole, documents[0], results, str(error))
+            return self._unmatched(spec, whole, documents, results, str(error))
         pairs = zip(ordered, documents, strict=True)
         return [self._item_outcome(spec, whole, *pair) for pair in pairs]
 
@@ -74,6 +79,13 @@ class HttpBatchTarget(HttpTarget):
             self._found(spec, rows.get(name, []), document) if name else None
             for name, document in zip(map(as_key, values), documents, strict=True)
         ]
+
+    def _takes_many(self, spec: WriteSpec) -> bool:
+        """Whether the path shows a batch call. One for a single document might store the list."""
+        route, own = Route.parse(spec.api), Route.parse(self._spec.api)
+        if "receipt" in spec.api or route.names_one_document:
+            return False
+        return route.collection == own.collection or bool(_FOR_MANY.search(route.path))
 
     def _write(self, spec: WriteSpec, call: Call, before_send: BeforeSend) -> Outcome:
         return self._client.write(call, before_send, needs_json=self._success(spec) is not True)
@@ -126,15 +138,34 @@ class HttpBatchTarget(HttpTarget):
         return _in_doubt(whole, "it has no results at `batch.results`")
 
     def _unmatched(
-        self, spec: WriteSpec, whole: Outcome, document: Document, results: list[Json], why: str
+        self,
+        spec: WriteSpec,
+        whole: Outcome,
+        documents: list[Document],
+        results: list[Json],
+        why: str,
     ) -> Outcome:
         """A refusal may list only the bad items. With a good one, the batch was partly saved."""
+        document = documents[0]
         verdicts = (self._verdict(self._success(spec), one, document) for one in results)
         is_refused = not whole.ok or self._is_failure(whole.response, document)
         if is_refused and all(outcome.verdict is Verdict.REFUSED for outcome in verdicts):
             error = whole.error or explained(whole.response)
-            return replace(whole, verdict=Verdict.REFUSED, error=error)
+            refusal = replace(whole, verdict=Verdict.REFUSED, error=error)
+            # Under HTTP 2xx, such a list usually means that the other items were saved.
+            is_partial = whole.ok and len(results) < len(documents)
+            if is_partial or batches.shows_saved(whole.response, len(documents)):
+                return self._partly_saved(spec, refusal)
+            return refusal
         return _in_doubt(whole, why)
+
+    def _partly_saved(self, spec: WriteSpec, outcome: Outcome) -> Outcome:
+        """Halving sends new items again, which is safe only if something prevents duplicates."""
+        is_safe = self.finder or self._spec.idempotent or self._batch.atomic
+        if is_safe or spec is not self._create or outcome.verdict is not Verdict.REFUSED:
+            return outcome
+        error = f"The batch was refused, but the reply shows that a part was saved: {outcome.error}"
+        return replace(outcome, verdict=Verdict.FAULT, error=error)
 
     def _is_failure(self, reply: Json, document: Document) -> bool:
         """Whether a whole reply says that the call has failed."""
@@ -165,11 +196,23 @@ class HttpBatchTarget(HttpTarget):
         inner = inner[0] if isinstance(inner, list) and len(inner) == 1 else inner
         if (judged := self._judge(call, inner, document)).verdict is not Verdict.FAULT:
             return judged
-        if (is_success := batches.stated_success(reply)) is None:
+        is_success = batches.stated_success(reply)
+        if is_success is None and self._names_document(document, reply, inner):
+            is_success = True
+        if is_success is None:
             return replace(outcome, error=f"{outcome.error} Give this call its own `success`.")
         if is_success:
             return Outcome(Verdict.SUCCESS, reply, document.receipt)
         return Outcome(Verdict.REFUSED, reply, error=explained(reply))
+
+    def _names_document(self, document: Document, *replies: Json) -> bool:
+        """Whether `receipt` finds this document's id in a reply, as where that is the document."""
+        template = self._spec.receipt
+        return "response" in template and any(
+            self._with_receipt(Outcome(Verdict.SUCCESS, reply), template, document).receipt
+            == document.receipt
+            for reply in replies
+        )
 
     def _rows(
         self, spec: BatchFindSpec, numbers: JsonObject, document: Document

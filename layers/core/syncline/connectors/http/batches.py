@@ -1,11 +1,21 @@
 """The body of a batch call, and matching the results in its reply to the items."""
 
+import re
 from collections import defaultdict
 
 from syncline.base.exactjson import Json, JsonObject, as_key, get_path
+from syncline.connectors.values import whole_number
 
 _SUCCESS_CODES = ("0", "200", "ok", "success")
 _FAILURE_STATUSES = ("error", "fail", "failed", "failure")
+_SAVED = re.compile(
+    r"(created|inserted|saved|imported|accepted|applied|processed|succeeded|success(ful|es)?|ids)"
+    r"_?(count|num|total|ids|list|items|rows)?|partial\w*",
+    re.IGNORECASE,
+)
+_PARTLY_SAVED = re.compile(
+    r"partial(ly)?[ _-](succe|fail|saved|applied)|部分.{0,4}(成功|失败)", re.I
+)
 
 
 class UnmatchedResultsError(Exception):
@@ -62,3 +72,14 @@ def holds_a_list(reply: Json) -> bool:
     if isinstance(reply, dict):
         return any(holds_a_list(value) for key, value in reply.items() if key.lower() != "errors")
     return isinstance(reply, list) and bool(reply)
+
+
+def shows_saved(reply: Json, most: int) -> bool:
+    """Whether a refusal counts or lists saved items, as `created: 2` does. `most` were sent."""
+    if not isinstance(reply, dict):
+        return isinstance(reply, str) and bool(_PARTLY_SAVED.search(reply))
+    for name, value in reply.items():
+        count = len(value) if isinstance(value, list) else whole_number(value) or value is True
+        if (_SAVED.fullmatch(name) and 0 < count <= most) or shows_saved(value, most):
+            return True
+    return False
