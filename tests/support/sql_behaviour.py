@@ -171,9 +171,8 @@ class TargetBehaviour(_Connected):
 
     def test_a_value_that_would_be_changed_is_refused(self, world, db):
         unfit = {"price": Decimal("1.005"), "qty": "1.5", "day": "2026-03-02 10:00:00"}
-        unfit |= {"at": "2026-03-02 10:00:00.5", "ratio": 2**53 + 1, "code": "abc   "}
-        at = "datetime" if db.dialect == "mysql" else "timestamp(0)"
-        types = f"price decimal(9,2), qty int, day date, at {at}, ratio double precision"
+        unfit |= {"ratio": 2**53 + 1, "code": "abc   "}
+        types = "price decimal(9,2), qty int, day date, ratio double precision"
         db.create("t", f"id int primary key, {types}, code varchar(4)")
         form = copy_to_table(world, ["id", *unfit])
         for n, (name, value) in enumerate(unfit.items()):
@@ -184,6 +183,18 @@ class TargetBehaviour(_Connected):
         assert (price, qty, str(day), ratio) == (1.5, None, "2026-03-02", 0.1)
         for n, name in enumerate(unfit):
             assert f"for the column {name} " in world.jobs("copy")[str(n)].error
+
+    def test_milliseconds_zero_dates_and_float_errors_fit_ordinary_columns(self, world, db):
+        at = "datetime" if db.dialect == "mysql" else "timestamp(0)"
+        db.create("t", f"id int primary key, at {at}, price decimal(18,2)")
+        form = copy_to_table(world, ["id", "at", "price"])
+        form.add({"id": 1, "at": "2026-03-02T15:59:59.999Z", "price": "0.30000000000000004"})
+        form.add({"id": 2, "at": "0000-00-00 00:00:00", "price": "19.899999999999999"})
+        form.add({"id": 3, "price": "1234567890123.001"})
+        world.run("copy")
+        rows = [(str(at), float(price)) for at, price in db.rows("t", "at, price")]
+        assert sorted(rows) == [("2026-03-02 23:59:59", 0.3), ("None", 19.9)]
+        assert "would be rounded" in world.jobs("copy")["3"].error
 
     def test_a_second_unique_key_never_leads_to_another_row(self, world, db):
         db.create("t", "id int primary key, code varchar(9) unique, name text")

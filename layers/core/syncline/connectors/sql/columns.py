@@ -1,6 +1,6 @@
 """Converts values between JSON and a column's type, and refuses those that would be changed.
 
-Both servers round numbers and times without an error, even in their strictest modes.
+Both servers round numbers without an error, even in their strictest modes.
 """
 
 import base64
@@ -9,7 +9,7 @@ import struct
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, tzinfo
-from decimal import Decimal, InvalidOperation
+from decimal import Context, Decimal, InvalidOperation
 from enum import Enum, auto
 from typing import Any
 
@@ -18,6 +18,7 @@ from syncline.base.exactjson import Json
 from syncline.base.times import read_time
 
 _FRACTION = re.compile(r":\d\d[.,](\d+)")
+_FLOAT_DIGITS = 15
 _BOOLEANS = {"true": True, "false": False}
 
 
@@ -89,7 +90,7 @@ class Column:
 
     def encode(self, value: Json, zones: Zones) -> Any:
         """Convert JSON to a value to bind. Raises `UnfitValueError` if it would not stay exact."""
-        if value is None or (value == "" and self.kind not in _TEXTS):
+        if value is None or (value == "" and self.kind not in _TEXTS) or self._is_no_date(value):
             return None
         if self.is_array and isinstance(value, list):
             return [self.encode(item, zones) for item in value]
@@ -105,12 +106,16 @@ class Column:
             return value
         return self._encode_text(value)
 
+    def _is_no_date(self, value: Json) -> bool:
+        """MySQL's way to write "no date", which many APIs pass on."""
+        return self.kind in MOMENTS and isinstance(value, str) and value.startswith("0000-00-00")
+
     def _decode_text(self, text: str) -> Json:
         if self.kind in (Kind.JSON, Kind.MAYBE_JSON):
             with suppress(ValueError):
                 value = exactjson.loads(text)
                 return value if self.kind is Kind.JSON or isinstance(value, dict | list) else text
-        if self.kind in MOMENTS and text.startswith("0000-00-00"):  # MySQL's "no date"
+        if self._is_no_date(text):
             return None
         return text.rstrip(" ") if self.kind is Kind.PADDED else text
 
@@ -134,8 +139,9 @@ class Column:
                 return base64.b64decode(data, validate=True)
             except ValueError:
                 raise self._unfit(value, "is not Base64", "Encode it") from None
-        if self.kind is Kind.TIME:
-            self._check_fraction(text, "")
+        fraction = _FRACTION.search(text) if self.kind is Kind.TIME else None
+        if fraction and len(fraction[1].rstrip("0")) > (self.scale or 0):
+            raise self._unfit(value, "would lose part of a second", "Add |datetime")
         # The database itself refuses other text that is too long.
         if self.kind is Kind.TEXT and self.length and len(text) > self.length >= len(text.rstrip()):
             raise self._unfit(value, "is too long, with its trailing spaces", "Add |trim")
@@ -158,7 +164,9 @@ class Column:
             raise self._unfit(value, "is not a number", "Convert it in `request`")
         scale = self.scale if self.kind is Kind.DECIMAL else 0
         if scale is not None and number and _decimal_places(number) > scale:
-            raise self._unfit(value, "would be rounded", f"Add |round({scale})")
+            number = _without_float_error(number, scale)
+            if _decimal_places(number) > scale:
+                raise self._unfit(value, "would be rounded", f"Add |round({scale})")
         self._check_float(number)
         return number if self.kind is Kind.DECIMAL else int(number)
 
@@ -190,13 +198,10 @@ class Column:
             if moment.time() != time():
                 raise self._unfit(value, "would lose its time of day", "Add |date")
             return moment.date()
-        self._check_fraction(value, f"{moment.microsecond:06}")
+        # The server would round, and so move 23:59:59.9 to the next day.
+        finer = moment.microsecond % 10 ** max(6 - (self.scale or 0), 0)
+        moment = moment.replace(microsecond=moment.microsecond - finer)
         return moment if self.kind is Kind.INSTANT else moment.replace(tzinfo=None)
-
-    def _check_fraction(self, value: Json, otherwise: str) -> None:
-        written = _FRACTION.search(str(value))
-        if len((written[1] if written else otherwise).rstrip("0")) > (self.scale or 0):
-            raise self._unfit(value, "would lose part of a second", "Add |datetime")
 
     def _unfit(self, value: Json, fault: str, fix: str) -> UnfitValueError:
         shown = exactjson.dumps(value).decode()
@@ -213,6 +218,15 @@ def _digits(number: Decimal) -> str:
 
 def _decimal_places(number: Decimal) -> int:
     return len(_digits(number)) - number.adjusted() - 1
+
+
+def _without_float_error(number: Decimal, scale: int) -> Decimal:
+    """0.30000000000000004 is what a source's floats make of 0.3. They keep 15 digits."""
+    is_printed_float = len(_digits(number)) <= _FLOAT_DIGITS + 2
+    is_small_error = number.adjusted() + scale < _FLOAT_DIGITS - 3  # beside the column's last digit
+    return (
+        Context(_FLOAT_DIGITS).normalize(number) if is_printed_float and is_small_error else number
+    )
 
 
 def _survives(number: Decimal, float_format: str) -> bool:
