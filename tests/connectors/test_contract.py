@@ -1,6 +1,6 @@
 """The contract tests, run for each built-in connector against its fake."""
 
-from syncline.testing import SourceContract, TargetContract
+from syncline.testing import BatchContract, SourceContract, TargetContract
 from syncline_tools.clock import ManualClock
 from syncline_tools.fakes.dingtalk import FakeDingtalk
 from syncline_tools.fakes.feishu import FakeFeishu
@@ -54,7 +54,7 @@ class TestQiqiao(SourceContract, TargetContract, ChecksById, FindsAndUpdates):
         return request.method == "POST"
 
 
-class TestHttp(SourceContract, TargetContract, FindsAndUpdates):
+class HttpFake:
     wrong_login = {"headers": {"Authorization": f"Bearer {WRONG}"}}
     source = {
         "api": "GET /orders",
@@ -89,7 +89,26 @@ class TestHttp(SourceContract, TargetContract, FindsAndUpdates):
         return request.method == "POST"
 
 
-class TestKingdee(SourceContract, TargetContract, ChecksById, FindsAndUpdates):
+class TestHttp(HttpFake, SourceContract, TargetContract, FindsAndUpdates):
+    pass
+
+
+class TestHttpBatches(HttpFake, BatchContract):
+    many = {"api": "GET /orders", "request": {"nos": "{{ numbers|join(',') }}"}}
+    results = {"results": "data", "match": "no"}
+    target = HttpFake.target | {
+        "api": "POST /orders/batch",
+        "batch": {
+            "into": "items",
+            **results,
+            "find": many | results | {"receipt": "{{ response.id }}"},
+        },
+        "success": "{{ response.ok }}",
+        "receipt": "{{ response.id }}",
+    }
+
+
+class KingdeeFake:
     wrong_login = {"app_secret": WRONG}
     sample = {f"F{key.title()}": value for key, value in SourceContract.sample.items()}
     source = {"api": "SAL_OUTSTOCK", "fields": [*sample, "FModifyDate"]}
@@ -111,7 +130,15 @@ class TestKingdee(SourceContract, TargetContract, ChecksById, FindsAndUpdates):
         return self.form.documents
 
     def is_write(self, request):
-        return ".Save." in request.path
+        return "Save." in request.path
+
+
+class TestKingdee(KingdeeFake, SourceContract, TargetContract, ChecksById, FindsAndUpdates):
+    pass
+
+
+class TestKingdeeBatches(KingdeeFake, BatchContract):
+    target = KingdeeFake.target | {"batch": {"size": 50}, "then": ["submit"]}
 
 
 class TestWangdiantong(SourceContract, ChecksById):
@@ -131,7 +158,7 @@ class TestWangdiantong(SourceContract, ChecksById):
         self.fake.delete(row)
 
 
-class TestJushuitan(SourceContract, TargetContract, ChecksById):
+class TestJushuitan(SourceContract, BatchContract, ChecksById):
     wrong_login = {"app_secret": WRONG}
     sample = SourceContract.sample | {"shop_id": FakeJushuitan.shop_id}
     source = target = {"api": "orders"}
@@ -171,7 +198,7 @@ class TestDingtalk(SourceContract, ChecksById):
         return row["form"]
 
 
-class TestFeishu(SourceContract, TargetContract, FindsAndUpdates):
+class TestFeishu(SourceContract, BatchContract, FindsAndUpdates):
     wrong_login = {"app_secret": WRONG}
     table = {"app_token": FakeFeishu.app_token, "table_id": "tblRows"}
     source = table | {"modified_column": "更新时间", "id": "record_id"}

@@ -8,9 +8,10 @@ from syncline.testing.hooks import RecordingAdapter, Replies, run_hook
 from syncline.testing.mapping import build_requests
 
 if TYPE_CHECKING:
-    from syncline.testing.contract import SourceContract, TargetContract
+    from syncline.testing.contract import BatchContract, SourceContract, TargetContract
 
 __all__ = [
+    "BatchContract",
     "Job",
     "RecordingAdapter",
     "Replies",

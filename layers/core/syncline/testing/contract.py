@@ -1,6 +1,7 @@
 """The pytest tests that every connector must pass against its fake server.
 
-Extend `SourceContract`, `TargetContract` or both in a class whose name starts with `Test`.
+Extend `SourceContract`, `TargetContract` or both in a class whose name starts with `Test`. For a
+target that writes batches, `BatchContract` takes the place of `TargetContract`.
 docs/writing-a-connector.md has an example.
 """
 
@@ -27,10 +28,16 @@ from syncline.base.errors import (
 )
 from syncline.base.exactjson import Json, JsonObject, digest
 from syncline.config.strategies import SourceSpec
-from syncline.connectors.base import Connector, Source, Target
+from syncline.connectors.base import (
+    Connector,
+    Source,
+    SupportsBatchFind,
+    SupportsBatchSteps,
+    Target,
+)
 from syncline.connectors.registry import ConnectorRegistry
 from syncline.domain.reading import PageRef, RowMetadata
-from syncline.domain.sending import Document, Outcome, Verdict
+from syncline.domain.sending import BeforeSend, Document, Outcome, Verdict
 from syncline.hooks.library import HookLibrary
 from syncline.templating import Renderer
 from syncline.testing.context import memory_context
@@ -298,6 +305,81 @@ class TargetContract(_Contract):
         self.fake.fail(times=None, **fault)
         with suppress(TransientError):
             assert not self.find(target).ok
+
+
+class BatchContract(TargetContract):
+    """Also tests `SupportsBatch`, and the other batch protocols that the target has."""
+
+    @property
+    def documents(self) -> list[Document]:
+        return [
+            Document(f"job-{n}", {self.number_field: f"SO'{n}", **self.sample}, {})
+            for n in range(3)
+        ]
+
+    def write_batch(
+        self, target: Target, count: int = 3, before_send: BeforeSend = None
+    ) -> list[Outcome] | Outcome:
+        assert target.batcher, "Set `self.batch`, and add `batch_key` and `write_batch`."
+        return target.batcher.write_batch("create", self.documents[:count], before_send)
+
+    def receipts(self, target: Target, count: int = 3) -> list[str | None]:
+        outcomes = self.write_batch(target, count)
+        assert isinstance(outcomes, list), outcomes
+        assert [one.verdict for one in outcomes] == [Verdict.SUCCESS] * count
+        return [one.receipt for one in outcomes]
+
+    def test_a_batch_is_one_write_with_a_receipt_for_each_document_in_order(self) -> None:
+        target = self.open_target()
+        assert target.batcher
+        assert all(target.batcher.batch_key("create", one) for one in self.documents)
+        assert self.fake.calls == []
+        receipts = self.receipts(target)
+        assert len(set(receipts) - {None}) == 3
+        assert sum(map(self.is_write, self.fake.calls)) == 1
+        stored = sorted(self.stored_documents(), key=lambda one: one[self.number_field])
+        for document, fields in zip(self.documents, stored, strict=True):
+            assert document.request.items() <= fields.items()
+        if finder := target.finder:
+            assert [finder.find(finder.key(one), one).receipt for one in self.documents] == receipts
+
+    def test_before_send_runs_before_a_batch(self) -> None:
+        stored: list[int] = []
+        self.write_batch(self.open_target(), 3, lambda: stored.append(len(self.stored_documents())))
+        assert stored == [0], "Pass before_send to Transport.write."
+
+    @pytest.mark.parametrize(
+        "fault", [{"drop": True}, {"status": 500}, {"body": b"oops"}, {"body": []}], ids=str
+    )
+    def test_a_batch_with_no_clear_answer_is_in_doubt(self, fault: JsonObject) -> None:
+        self.fake.fail(when=self.is_write, after=True, times=self.sends_with_one_key, **fault)
+        result = self.write_batch(self.open_target())
+        outcomes = result if isinstance(result, list) else [result]
+        assert {one.verdict for one in outcomes} <= {Verdict.FAULT, Verdict.LOST}
+        assert len(self.stored_documents()) == 3
+
+    def test_find_batch_agrees_with_find_or_gives_no_answer(self) -> None:
+        target, documents = self.open_target(), self.documents
+        if not (target.finder and isinstance(target, SupportsBatchFind)):
+            pytest.skip("The target has no find_batch.")
+        keys = [exactjson.copy(target.finder.key(one)) for one in documents]
+        receipts = [*self.receipts(target, 2), None]
+        for found, receipt in zip(target.find_batch(keys, documents), receipts, strict=True):
+            assert found is None or (found.ok and found.receipt == receipt)
+        self.fake.fail(times=None, body={})
+        with suppress(*_NO_ANSWER):
+            assert not any(found and found.ok for found in target.find_batch(keys, documents))
+
+    def test_finish_batch_takes_each_document_s_steps_once(self) -> None:
+        target = self.open_target()
+        if not (target.steps and isinstance(target, SupportsBatchSteps)):
+            pytest.skip("The target has no finish_batch.")
+        pairs = zip(self.documents, self.receipts(target), strict=True)
+        saved = [replace(document, receipt=receipt) for document, receipt in pairs]
+        taken = list(target.finish_batch(saved))
+        assert {at for at, _, _ in taken} == {0, 1, 2}
+        assert all(outcome.ok for _, _, outcome in taken)
+        assert list(target.finish_batch(saved)) == []
 
 
 def _last_words(settings: Json) -> Iterator[str]:
