@@ -163,6 +163,15 @@ def test_on_delete_is_refused_if_the_target_cannot_delete(site):
         site.run("invoices")
 
 
+@pytest.mark.parametrize(("method", "status"), [("cancel", 2), ("delete", 0)])
+def test_check_refuses_on_delete_if_the_target_has_no_such_method(site, capsys, method, status):
+    own = f"    def {method}(self, document): ...\n    def key("
+    site.write(FILE, CONNECTOR.replace("    def key(", own))
+    site.strategy("invoices", STRATEGY + "  on_delete: {api: cancel}\n")
+    assert run(["--project", str(site.root), "check"], site.clock) == status
+    assert ("acme cannot delete" in capsys.readouterr().err) == bool(status)
+
+
 def test_the_library_names_no_vendor_outside_its_connector():
     library = CHECKOUT / "layers/core/syncline"
     vendors = [name for name in BUILT_IN if name not in ("http", "sql")]

@@ -13,6 +13,7 @@ from syncline.commands.rows import CheckRow, FileRow
 from syncline.config.problems import Report
 from syncline.config.project import Project
 from syncline.config.strategies import Strategy
+from syncline.connectors.registry import ConnectorRegistry
 from syncline.domain.schedule import next_runs
 from syncline.hooks.library import HookLibrary
 
@@ -26,8 +27,14 @@ def check_project(
     project: Project, hooks: HookLibrary, now: float, secrets: Mapping[str, str] | None = None
 ) -> Result[CheckRow]:
     """Import every hook, and raise one `ConfigError` for all that fail. List unset secrets."""
-    report = Report()
+    report, connectors = Report(), ConnectorRegistry(hooks)
     for strategy in project.strategies.values():
+        target = strategy.target
+        if target and target.on_delete:
+            kind = project.connection_type(target.connection)
+            if connectors.cannot_delete(kind):
+                where = project.locate(strategy, "target", "on_delete")
+                report.add(f"{where}: The connector {kind} cannot delete. Remove `on_delete`.")
         for point, names in strategy.hooks.items():
             for at, name in enumerate(names):
                 try:

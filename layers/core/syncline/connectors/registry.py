@@ -14,7 +14,7 @@ from syncline.base.errors import ConfigError
 from syncline.config.connections import ConnectionSpec
 from syncline.config.problems import Problem, suggest
 from syncline.config.strategies import SourceSpec, TargetSpec
-from syncline.connectors.base import Connector, ConnectorContext
+from syncline.connectors.base import Connector, ConnectorContext, Target
 from syncline.hooks.library import HookLibrary
 
 # Each is the name of a package in syncline.connectors, which is imported only when it is used.
@@ -64,6 +64,14 @@ class ConnectorRegistry:
                     f"{file}: {part.__name__} needs these methods: {', '.join(missing)}. {_GUIDE}"
                 )
         return classes[0]
+
+    def cannot_delete(self, name: str) -> bool:
+        """Whether it is the project's own connector, and none of its targets has `delete`."""
+        if name in BUILT_IN or self.load(name).__bases__ != (Connector,):
+            return False
+        values = vars(self._hooks.module(f"{_FOLDER}.{name}")).values()
+        targets = [value for value in values if _extends(value, Target) and value is not Target]
+        return bool(targets) and not any(hasattr(target, "delete") for target in targets)
 
     def problems(self, spec: ConnectionSpec) -> Iterator[Problem]:
         return self.load(spec.type).connection_problems(spec, self._hooks)
