@@ -73,6 +73,14 @@ def test_an_error_is_not_an_empty_list(api, reply):
                 {"content-type": "application/json; charset=GBK"},
             ),
         ),
+        (
+            None,
+            Response(
+                200,
+                '[{"id": 1, "name": "一"}]'.encode(),
+                {"content-type": "application/json; charset=GBK"},
+            ),
+        ),
     ],
 )
 def test_rows_are_found_in_other_shapes(api, records, reply):
@@ -221,6 +229,22 @@ def test_a_window_is_cut_where_deep_pages_are_refused(api, total, modified, stat
     assert len(api.read()) == 33
     api.mirror(**source)
     assert "no narrower window" in api.run().message
+
+
+@pytest.mark.parametrize("words", ["Result limit exceeded", "最多查询前10000条"])
+def test_a_refusal_of_deep_pages_may_come_inside_a_200_reply(api, words):
+    rows = timed_rows(api, 9, apart=DAY)
+
+    def items(request):
+        if int(request.query["page"]) * int(request.query["size"]) > 8:
+            return {"code": 7, "msg": words}
+        found = in_window(rows, request)
+        return {"data": page_of(found, request), "total": len(found)}
+
+    api.routes["items"] = items
+    source = {"records": "data", "paging": PAGES | {"total": "total"}, "page_size": 4}
+    api.mirror(request=WINDOW, start=api.ago(20 * DAY), **source)
+    assert len(api.read()) == 9
 
 
 def test_windows_keep_to_the_limits_on_length_age_and_rows(api):

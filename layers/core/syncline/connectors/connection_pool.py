@@ -23,6 +23,7 @@ from syncline.base.redaction import redact
 _CHUNK = 256 * 1024
 _QUOTED = 500
 _MESSAGE = 1500
+_CHINESE = re.compile(r"[\u4e00-\u9fff\ufeff]")  # or a byte order mark
 # Servers close idle connections after as little as two seconds. A write that met such a close
 # could not be told from one that was saved, so it takes only a connection used just now.
 _FRESH_SECONDS = 1.0
@@ -81,7 +82,7 @@ class Response:
     def _decode(self, errors: str) -> str:
         """Read UTF-8, or GBK if the header says so. Other charsets are often declared wrongly."""
         charset = requests.utils.get_encoding_from_headers(CaseInsensitiveDict(self.headers)) or ""
-        is_gbk = charset.lower().startswith("gb")
+        is_gbk = charset.lower().startswith("gb") and not _is_chinese_utf_8(self.content)
         return self.content.decode("gb18030" if is_gbk else "utf-8-sig", errors)
 
     @cached_property
@@ -178,6 +179,14 @@ def explained(body: Json, note: str = "") -> str:
 
 def without_queries(text: str) -> str:
     return re.sub(r"\?[^\s\"]+", "", text)
+
+
+def _is_chinese_utf_8(content: bytes) -> bool:
+    """Being valid UTF-8 is not enough: a short text in GBK can pass for Cyrillic or Greek."""
+    try:
+        return bool(_CHINESE.search(content.decode()))
+    except UnicodeDecodeError:
+        return False
 
 
 def _download(reply: requests.Response, until: float) -> Response:

@@ -25,7 +25,11 @@ from syncline.connectors.transport import Call, Response
 from syncline.domain.reading import PageInfo, PageRef
 from syncline.templating import Renderer
 
-_ABOUT_PAGING = re.compile(r"page|offset|window|too deep|out of range|页|偏移", re.IGNORECASE)
+_ABOUT_PAGING = re.compile(
+    r"page|offset|window|too (deep|far|many results)|out of range|results? limit|first \d+"
+    r"|页|偏移|\d\s*万?条",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
