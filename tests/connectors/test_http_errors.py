@@ -133,3 +133,38 @@ def test_missing_replaces_the_meaning_of_404(api, rules, status, code, expected)
     client = api.client(rules)
     assert client.is_missing(client.read(READ)) is expected
     assert client.is_missing(client.write(WRITE)) is expected
+
+
+SIGNED = """sign: {param: sign, value: "{{ params|sorted_pairs|md5 }}"}"""
+
+
+@pytest.mark.parametrize(
+    ("status", "reply"),
+    [
+        (200, {"code": 10, "msg": "Invalid sign"}),
+        (400, {"error": "签名错误"}),
+        (401, b"bad signature"),
+    ],
+)
+def test_a_wrong_signature_is_known_by_its_usual_words(api, status, reply):
+    api.fail(status=status, body=reply, times=None)
+    with pytest.raises(AccessError, match=r"refused the signature.*`sign`"):
+        api.client(SIGNED).write(WRITE)
+
+
+@pytest.mark.parametrize(
+    ("settings", "reply"),
+    [
+        ("", {"code": 10, "msg": "Invalid sign"}),
+        (SIGNED, {"id": 1, "message": "Invalid signature"}),
+        (SIGNED, {"code": 1, "msg": "Invalid signature", "data": [{"ok": True}]}),
+        (SIGNED, {"code": 1, "msg": "The design is invalid, with an invalid sign_date"}),
+        (
+            SIGNED + "\nerrors: {signature: '{{ response.code == 7 }}'}",
+            {"code": 1, "msg": "签名错误"},
+        ),
+    ],
+)
+def test_other_replies_with_those_words_are_left_to_the_target(api, settings, reply):
+    api.fail(body=reply)
+    assert api.client(settings).write(WRITE).response == reply

@@ -210,7 +210,8 @@ def test_no_error_shows_a_signature_or_what_was_signed(api):
         api.client(SORTED_MD5 + rules, S="demo-secret").read(Call("GET", "/orders"))
     for hidden in (api.calls[0].query["sign"], "demo-secret", "appdemo", "0123abcd"):
         assert hidden not in str(caught.value)
-    response = api.client(SORTED_MD5, S="demo-secret").read(Call("GET", "/orders"))
+    other_code = rules.replace("120", "121")
+    response = api.client(SORTED_MD5 + other_code, S="demo-secret").read(Call("GET", "/orders"))
     assert api.calls[1].query["sign"] not in response.excerpt
 
     broken = """sign: {param: sign, value: "{{ (secret.S * 1 ~ 'x')|int }}"}"""

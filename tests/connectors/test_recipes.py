@@ -158,6 +158,23 @@ def test_jiandaoyun_gets_each_row_once_and_then_its_edit_and_its_delete(world, j
 
 
 @pytest.mark.parametrize(
+    ("name", "side", "line"),
+    [
+        ("jiandaoyun_customers", "source", 'entry_id: "customers"'),
+        ("jiandaoyun_customers", "source", "app_id: app"),
+        ("jiandaoyun_contacts", "target", 'entry_id: "contacts"'),
+    ],
+)
+def test_a_strategy_stops_if_its_body_names_another_form(world, jiandaoyun, name, side, line):
+    jiandaoyun.save("customers", {"name": "甲"})
+    world.run("jiandaoyun_contacts")
+    for file in world.config.rglob("*.yaml"):
+        file.write_text(file.read_text("utf-8").replace(line, f"{line.split()[0]} other"), "utf-8")
+    summary = world.stage("pull" if side == "source" else "deliver", name)
+    assert f"has stopped, because its {side} was" in summary.message
+
+
+@pytest.mark.parametrize(
     ("code", "words"), [(7212, "spent its quota"), (8301, "refused the login")]
 )
 @pytest.mark.parametrize("path", ["/create", "/list"])

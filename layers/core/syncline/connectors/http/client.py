@@ -14,7 +14,7 @@ from syncline.connectors.http.auth import auth_for
 from syncline.connectors.http.connection import HttpConnection
 from syncline.connectors.http.errors import ErrorRules
 from syncline.connectors.http.signing import Signer
-from syncline.connectors.routes import Call, Route
+from syncline.connectors.routes import Call, Route, parameter_text
 from syncline.connectors.transport import Response, Transport
 from syncline.domain.sending import BeforeSend, Outcome, Verdict
 
@@ -25,6 +25,7 @@ class Client(Transport):
     def __init__(self, name: str, spec: HttpConnection, context: ConnectorContext) -> None:
         self._spec = spec
         signer = Signer(name, spec, context)
+        self._common_params = signer.fixed["query"] | signer.fixed["params"]
         self._errors = errors = ErrorRules(name, spec, signer.renderer)
         auth = auth_for(signer, errors, context)
         errors.can_log_in = isinstance(auth, TokenAuth)
@@ -32,9 +33,14 @@ class Client(Transport):
             name, spec, context, auth=auth, classify=errors.classify, account=spec.account
         )
 
-    def identity(self, path: str) -> JsonObject:
-        account = {"account": self._spec.account} if self._spec.account else {}
-        return {"host": self.host, **account, "form": redact(urlsplit(self.base_url + path).path)}
+    def identity(self, path: str, params: JsonObject) -> JsonObject:
+        """`params` are the strategy's parameters, where they are the same for every call."""
+        spec, values = self._spec, self._common_params | params
+        identity: JsonObject = {"host": self.host}
+        identity |= {"account": spec.account} if spec.account else {}
+        identity["form"] = redact(urlsplit(self.base_url + path).path)
+        bound = {name: redact(parameter_text(values[name])) for name in values if name in spec.bind}
+        return identity | ({"parameters": bound} if bound else {})
 
     def is_missing(self, reply: Response | Outcome, by_status: bool = True) -> bool:
         """Whether the reply says that the record that was asked for does not exist.

@@ -18,7 +18,7 @@ from syncline.config.templates import (
     template_problems,
     variables_in,
 )
-from syncline.config.types import AnyText, Condition, Flag, Spec, Text
+from syncline.config.types import AnyText, Condition, Flag, Several, Spec, Text
 from syncline.templating.compiler import is_template
 from syncline.templating.directives import dotted
 
@@ -147,6 +147,7 @@ class HttpConnection(ApiConnection):
     params: dict[str, Any] = Field({}, repr=False, description="Added to every request.")
     query: dict[str, Any] = Field({}, repr=False, description="Added to every URL.")
     sign: SignSpec | None = Field(None, repr=False, description="How to sign every call.")
+    bind: Several[Text] = Field([], description="Parameters that name the form, beside the path.")
     errors: ErrorsSpec = Field(default_factory=ErrorsSpec, description="What replies mean.")
 
     @model_validator(mode="before")

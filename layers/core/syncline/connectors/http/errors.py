@@ -7,6 +7,7 @@ from syncline.base.errors import AccessError, TemplateError
 from syncline.base.exactjson import Json, JsonObject
 from syncline.base.redaction import MASK, redact
 from syncline.connectors.connection_pool import Response, quoted
+from syncline.connectors.http.batches import holds_a_list, stated_success
 from syncline.connectors.http.connection import HttpConnection
 from syncline.connectors.transport import RetryReason, access_refused
 from syncline.templating import Renderer
@@ -14,6 +15,12 @@ from syncline.templating import Renderer
 _MESSAGE_FIELD = re.compile(r"msg|message|err|desc|code$|reason|detail|status|title", re.I)
 # As long as a digest, and with a digit: a token, a signature, or the text that was signed.
 _LONG_CODE = re.compile(r"(?=[!-~]*\d)[!-~]{24,}")
+_BAD_SIGNATURE = re.compile(
+    r"(invalid|bad|wrong|incorrect)[ _-]?sign(ature)?\b"
+    r"|\bsign(ature)?[ _-]?(is )?(invalid|error|mismatch|wrong|incorrect|does.?not.?match)"
+    r"|签名(错误|无效|不正确|不匹配|验证失败|校验失败)|无效的?签名|验签失败",
+    re.IGNORECASE,
+)
 
 
 class ErrorRules:
@@ -24,15 +31,23 @@ class ErrorRules:
 
     def kind(self, response: Response) -> str | None:
         """The key of the first condition that holds for this reply."""
-        if not self._conditions:
-            return None
-        variables = reply_variables(response)
+        variables = reply_variables(response) if self._conditions else {}
         matching = (
             kind
             for kind, condition in self._conditions.items()
             if self._renderer.matches(condition, **variables)
         )
-        return next(matching, None)
+        return next(matching, None) or ("signature" if self._blames_signature(response) else None)
+
+    def _blames_signature(self, response: Response) -> bool:
+        """Without `errors.signature`, whether a refusal says so in the usual words."""
+        if not self._spec.sign or self._spec.errors.signature or response.status >= 500:
+            return False
+        if response.status == 401 and self.can_log_in:  # A token has a signature too.
+            return False
+        body = response.body
+        is_refusal = response.status >= 400 or stated_success(body) is False
+        return is_refusal and not holds_a_list(body) and bool(_BAD_SIGNATURE.search(response.error))
 
     def classify(self, response: Response) -> RetryReason | AccessError | None:
         match kind := self.kind(response):
@@ -48,6 +63,7 @@ class ErrorRules:
 
     def refusal(self, kind: str, response: Response) -> AccessError:
         keys = "`auth`" if self._spec.auth else "credentials in `headers` or `params`"
+        keys += " and `sign`" if self._spec.sign else ""
         keys = self._spec.credential_keys or ("`sign`" if kind == "signature" else keys)
         return access_refused(self._name, kind, error_words(response), keys)
 

@@ -38,8 +38,8 @@ class Signer(Auth):
         self._clock = context.deadline.clock
         self._common = {"headers": spec.headers, "params": spec.params, "query": spec.query}
         self._for_login = {key: _without(part, {"token"}) for key, part in self._common.items()}
-        fixed = {key: self.render_fixed(key, part) for key, part in self._common.items()}
-        headers = self._sendable(fixed["headers"])
+        self.fixed = {key: self.render_fixed(key, part) for key, part in self._common.items()}
+        headers = self._sendable(self.fixed["headers"])
         for value in credentials_in(headers):
             register_secret(value)
         if charset := _OTHER_CHARSET.search(CaseInsensitiveDict(headers).get("Content-Type", "")):

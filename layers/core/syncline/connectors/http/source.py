@@ -37,8 +37,9 @@ class HttpSource(Source):
             for name, child in spec.children.items()
         }
         params = renderer.render(spec.request_template, LAST_SYNC_TIME=0, CURRENT_TIME=0)
-        self.identity = client.identity(route.fill(params))
-        own_size = get_path(params | params.get(URL_QUERY, {}), spec.paging.size or "")
+        with_query = params | params.get(URL_QUERY, {})
+        self.identity = client.identity(route.fill(params), with_query)
+        own_size = get_path(with_query, spec.paging.size or "")
         self.page_size = spec.page_size or whole_number(own_size) or self.page_size
         self.by_cursor = not spec.paging.is_numbered
         self.by_version = bool(spec.paging.version)

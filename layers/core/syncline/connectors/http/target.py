@@ -10,6 +10,7 @@ from syncline.base import exactjson
 from syncline.base.errors import LimitExceededError, RejectedError, SynclineError, TemplateError
 from syncline.base.exactjson import Json, JsonObject
 from syncline.base.redaction import redact
+from syncline.config.templates import variables_in
 from syncline.connectors.base import Target
 from syncline.connectors.connection_pool import explained, quoted
 from syncline.connectors.http.client import Client
@@ -31,9 +32,8 @@ class HttpTarget(Target):
         self._renderer = renderer
         collection = _standing_route(spec, renderer).collection
         # /items/batch writes the same documents as /items does.
-        self.identity = client.identity(
-            _BATCH_PATH.sub("", collection) if spec.batch else collection
-        )
+        path = _BATCH_PATH.sub("", collection) if spec.batch else collection
+        self.identity = client.identity(path, _standing_params(spec, renderer))
         self.scope = self.identity["host"] + self.identity["form"]
         self._create = spec.create
         self._search = Search(spec.find) if spec.find else None
@@ -170,6 +170,18 @@ def _standing_route(spec: HttpTargetSpec, renderer: Renderer) -> Route:
         values = renderer.render({name: spec.request.get(name) for name in route.names})
         route = replace(route, path=route.fill(values))
     return route
+
+
+def _standing_params(spec: HttpTargetSpec, renderer: Renderer) -> JsonObject:
+    """The parameters that are the same for every record."""
+    standing = {}
+    for name, value in (
+        spec.request | spec.query | (spec.batch.request if spec.batch else {})
+    ).items():
+        if not name.startswith("$") and variables_in(value) <= {"env"}:
+            with suppress(TemplateError):
+                standing[name] = renderer.render(value)
+    return standing
 
 
 def _unreadable(option: str, error: SynclineError, response: Json) -> Outcome:
