@@ -187,9 +187,9 @@ def test_the_sandbox_takes_the_projects_route_to_its_own_fake(world, tmp_path, h
     assert entries["wms"].get("qimen") == (systems.wms.qimen if has_qimen else None)
 
 
-def test_a_method_name_on_the_direct_route_says_what_it_leaves_out(wms, caplog):
-    source_of(wms, api="wdt.trade.query")
-    assert "leaves out Taobao and Tmall orders" in caplog.text
+def test_a_method_name_on_the_direct_route_is_refused(wms):
+    with pytest.raises(ConfigError, match="leaves out Taobao and Tmall orders"):
+        source_of(wms, api="wdt.trade.query")
 
 
 def test_a_change_to_qimen_brings_every_taobao_bill_since_start(world):

@@ -36,9 +36,9 @@ class WangdiantongSource(Source):
         self._misses_taobao = known.hides_taobao and not client.gateway
         self.wider_route = "Qimen" if known.hides_taobao and client.gateway else None
         if self._misses_taobao and api.strip().startswith("wdt."):
-            client.log.warning(
-                f"{api} is a name in Qimen, but {client.name} has no `qimen`. It is read on the "
-                "direct route, which leaves out Taobao and Tmall orders."
+            raise ConfigError(
+                f"{api} is a name in Qimen, but {client.name} has no `qimen`. The direct route "
+                f"leaves out Taobao and Tmall orders. Add `qimen`, or write `api: {self._name}`."
             )
         self.page_size = min(spec.page_size or known.largest_page, known.largest_page)
         self.checker = self if known.number is not None else None
