@@ -39,10 +39,18 @@ def shipped_orders():
 
 
 @pytest.mark.parametrize("page", ["README.md", "README.zh-CN.md"])
-def test_the_first_strategy_delivers(delivered, page):
-    trace = delivered({ORDERS: examples(page, "yaml")[0]})
-    assert trace["create"]["request"].keys() == {"no", "customer"}
-    assert trace["record"]["notes"] == {"resultId": trace["job"]["receipt"]}
+def test_the_first_strategies_mirror_and_deliver_the_customers(world, page):
+    mirror, delivery = examples(page, "yaml")
+    world.write("layers/config/environments/test.yaml", "{CRM_APP_ID: crm, CUSTOMER_FORM_ID: c}")
+    world.strategy("customers", mirror)
+    world.strategy("shop_customers", delivery)
+    form = world.qiqiao.form("c")
+    customer = form.add({"客户编码": "C1", "客户名称": "晨星"})
+    world.run("shop_customers")
+    form.edit(customer, {"客户名称": "晨光"})
+    world.run("shop_customers")
+    [saved] = world.shop.documents("customers")
+    assert (saved["no"], saved["name"]) == ("C1", "晨光")
 
 
 def test_the_hooks_run(delivered):
