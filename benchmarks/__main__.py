@@ -5,7 +5,17 @@ import platform
 import sys
 from argparse import ArgumentParser
 
-from benchmarks import batches, bills, completeness, lookups, shortcuts, sql_copy, timings
+from benchmarks import (
+    batches,
+    bills,
+    cold_start,
+    completeness,
+    operating,
+    scaling,
+    shortcuts,
+    sql_copy,
+    timings,
+)
 
 MEASURES = {
     measure.__name__: measure
@@ -19,7 +29,15 @@ MEASURES = {
         batches.batches,
         sql_copy.sql,
         bills.units,
-        lookups.lookup,
+        scaling.lookup,
+        scaling.blocked,
+        scaling.gather,
+        scaling.split,
+        scaling.minute,
+        scaling.subforms,
+        scaling.sends,
+        operating.commands,
+        cold_start.cold,
         timings.tick,
         shortcuts.shortcuts,
         completeness.churn,
@@ -45,7 +63,7 @@ def main() -> int:
     missed = False
     for name in asked.measures or MEASURES:
         for figure in MEASURES[name](asked.repeats):
-            print(f"{name:9}{figure}", flush=True)
+            print(f"{name:11}{figure}", flush=True)
             missed |= not figure.is_met
     return int(missed)
 

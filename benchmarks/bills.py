@@ -12,6 +12,7 @@ from syncline_tools.stack.template import Template
 
 _MIRRORS = {
     "10,000": Mirror(10**4),
+    "100,000": Mirror(10**5),
     "1 million": Mirror(10**6),
     "nightly": Mirror(10**6, DAY),
     "100 million": Mirror(10**8),
@@ -51,10 +52,11 @@ def cost(_: int) -> Iterator[Figure]:
     for name, amounts in lines.items():
         _print_row(name, [f"{amount:,.2f}" for amount in amounts])
 
-    total = lines["total"][0]
-    detail = f"{total - bills[0]['dashboard']:.2f} without a dashboard"
-    yield Figure("10,000 records: dollars a month", total, "under", 5, detail)
+    for size, goal in (("10,000", 3.5), ("1 million", 20)):
+        bill = bills[list(_MIRRORS).index(size)]
+        total = sum(bill.values()) - bill["dashboard"]
+        yield Figure(f"{size} records, no dashboard: dollars a month", total, "at most", goal)
 
 
 def _print_row(name: str, cells: list[str]) -> None:
-    print(f"{'':9}{name:24}{''.join(f'{cell:>14}' for cell in cells)}")
+    print(f"{'':11}{name:24}{''.join(f'{cell:>14}' for cell in cells)}")

@@ -7,7 +7,8 @@ from cronsim import CronSim
 
 from benchmarks.counts import PULL_MINUTES, Counts, Work
 from syncline.base.exactjson import JsonObject
-from syncline.domain.due import RECONCILE_INTERVAL
+from syncline.domain.due import default_reconcile_interval
+from syncline.stages.pull.reconcile import MOST_HEADS_LOADED
 from syncline_tools.stack.template import Template
 
 DAY = 86400
@@ -40,14 +41,19 @@ READ_AGAIN = 0.5  # of edits, since the lookback is half of the time between pul
 @dataclass(frozen=True)
 class Mirror:
     records: int
-    reconcile_interval: float = RECONCILE_INTERVAL
+    reconcile_interval: float | None = None
+
+    def reconcile(self, counts: Counts) -> Work:
+        is_small = self.records <= MOST_HEADS_LOADED
+        return (counts.reconciled if is_small else counts.reconciled_by_id) * self.records
 
     def reconcile_seconds(self, counts: Counts) -> float:
-        return seconds_of(counts.reconciled * self.records)
+        return seconds_of(self.reconcile(counts))
 
     def reconciles(self, counts: Counts) -> float:
         """In a month. One may take a quarter of the source's time."""
-        return MONTH / max(self.reconcile_interval, 4 * self.reconcile_seconds(counts))
+        interval = self.reconcile_interval or default_reconcile_interval(self.records)
+        return MONTH / max(interval, 4 * self.reconcile_seconds(counts))
 
 
 def seconds_of(work: Work) -> float:
@@ -75,7 +81,7 @@ def monthly(mirror: Mirror, counts: Counts, template: Template) -> dict[str, flo
     pulling += counts.edited * (edits - busy) + counts.unchanged * edits * READ_AGAIN
     ticking = counts.ticks * _firings(template, "pull")
     ticking += counts.health_check * _firings(template, "ops")
-    reconciling = counts.reconciled * mirror.records * mirror.reconciles(counts)
+    reconciling = mirror.reconcile(counts) * mirror.reconciles(counts)
 
     table = template.resources["MirrorTable"]["Properties"]
     recoverable = table["PointInTimeRecoverySpecification"]["PointInTimeRecoveryEnabled"]

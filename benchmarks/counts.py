@@ -4,8 +4,10 @@ import io
 import json
 from collections.abc import Callable
 from dataclasses import astuple, dataclass
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 from benchmarks.workload import FORM, PAGE_SIZE, fill, write_project
 from syncline.store.aws import Names
@@ -51,6 +53,7 @@ class Counts:
     edited: Work
     unchanged: Work  # beyond an idle pull
     reconciled: Work
+    reconciled_by_id: Work  # in a mirror that is too large to load its heads
 
 
 def count(rows: int) -> Counts:
@@ -81,13 +84,17 @@ class _Counter:
             form.edit(record_id, {"level": 9})
         edited = self._scheduled("pull", updated=rows)
         # Edits that are stamped just before a pull fall into the lookback of the next.
-        for record_id in list(form.records)[:PAGE_SIZE]:
+        some = PAGE_SIZE - 1  # A full page would cost a second call, to see that it is the last.
+        for record_id in list(form.records)[:some]:
             form.edit(record_id, {"level": 7}, at=self.clock.now() + PULL_MINUTES * 60 - 1)
-        self._scheduled("pull", updated=PAGE_SIZE)
-        unchanged = (self._scheduled("pull", unchanged=PAGE_SIZE) - idle_pull) * (1 / PAGE_SIZE)
-        reconcile = self._work(lambda: self._run("reconcile", False, records=rows, updated=0))
-        new, edited, reconciled = (work * (1 / rows) for work in (new, edited, reconcile))
-        return Counts(ticks, health_check, idle_pull, one_edit, new, edited, unchanged, reconciled)
+        self._scheduled("pull", updated=some)
+        unchanged = (self._scheduled("pull", unchanged=some) - idle_pull) * (1 / some)
+        reconcile = partial(self._run, "reconcile", False, records=rows, updated=0)
+        reconciled = self._work(reconcile)
+        with patch("syncline.stages.pull.reconcile.MOST_HEADS_LOADED", 0):
+            by_id = self._work(reconcile)
+        new, edited, *reconciles = (work * (1 / rows) for work in (new, edited, reconciled, by_id))
+        return Counts(ticks, health_check, idle_pull, one_edit, new, edited, unchanged, *reconciles)
 
     def _scheduled(self, stage: str, **expected: int) -> Work:
         self.clock.advance(PULL_MINUTES * 60)

@@ -26,7 +26,7 @@ def wall(repeats: int) -> Iterator[Figure]:
     ours, theirs = _side_by_side(5_000, repeats, LATENCY, rate=20)
     detail = f"{ours.wall:.1f} s and {theirs.wall:.1f} s; {_emulator(ours)}"
     name = "5,000 rows at 200 ms: wall time / dlt's"
-    yield Figure(name, ours.wall / theirs.wall, "at most", 0.5, detail)
+    yield Figure(name, ours.wall / theirs.wall, "at most", 0.25, detail)
 
 
 def load(repeats: int) -> Iterator[Figure]:
@@ -34,7 +34,7 @@ def load(repeats: int) -> Iterator[Figure]:
     detail = f"{ours.cpu:.1f} s and {theirs.cpu:.1f} s; {_emulator(ours)}"
     yield Figure("20,000 rows: CPU time / dlt's", ours.cpu / theirs.cpu, "at most", 0.33, detail)
     share, detail = ours.megabytes / theirs.megabytes, _megabytes(ours, theirs)
-    yield Figure("20,000 rows: peak memory / dlt's", share, "at most", 0.15, detail)
+    yield Figure("20,000 rows: peak memory / dlt's", share, "at most", 0.08, detail)
 
 
 def idle(repeats: int) -> Iterator[Figure]:

@@ -15,7 +15,7 @@ PAGE_SIZE = 100
 NO_LIMIT = 100_000  # a `rate` that no run reaches
 
 _CHARACTERS = [chr(code) for code in range(0x4E00, 0x4E00 + 2500)]
-_SOURCE = {
+SOURCE = {
     "connection": "qiqiao",
     "api": "GET /open/applications/{applicationId}/forms/{formModelId}",
     "request": {
@@ -74,9 +74,9 @@ def write_project(
     folder: Path, connections: JsonObject, schedule: str, target: JsonObject | None = None
 ) -> None:
     """One strategy, named as the form. With `target`, which adds to the usual one, it delivers."""
-    strategy: JsonObject = {"type": "QUERY_ONLY", "schedule": schedule, "source": _SOURCE}
+    strategy: JsonObject = {"type": "QUERY_ONLY", "schedule": schedule, "source": SOURCE}
     if target is not None:
-        source = _SOURCE | {"start": "2020-01-01"}
+        source = SOURCE | {"start": "2020-01-01"}
         strategy |= {"type": "SYNC", "source": source, "target": _TARGET | target}
     config = folder / "layers/config"
     (config / "strategies").mkdir(parents=True)

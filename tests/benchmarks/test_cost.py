@@ -25,9 +25,11 @@ def test_write_units_keep_to_their_goals(counts):
     assert counts.new.write_units >= 2  # the record and its number
 
 
-def test_ten_thousand_customers_cost_under_five_dollars_without_a_dashboard(counts):
-    bill = monthly(Mirror(10_000), counts, template(CreateDashboard="false"))
-    assert sum(bill.values()) < 5
+@pytest.mark.parametrize(("records", "dollars"), [(10_000, 3.5), (1_000_000, 22)])
+def test_a_month_without_a_dashboard_keeps_to_its_budget(counts, records, dollars):
+    """With only 300 rows counted, each bears more of a run's fixed cost than it really does."""
+    bill = monthly(Mirror(records), counts, template(CreateDashboard="false"))
+    assert sum(bill.values()) < dollars
 
 
 def test_work_is_priced_by_units_time_and_logs():
@@ -49,8 +51,8 @@ def test_a_month_holds_each_rules_firings_and_the_pulls():
 
 def test_a_long_reconcile_runs_less_often():
     counts = replace(NOTHING, reconciled=Work(aws_calls=1))  # 10 ms a record
-    mirrors = [Mirror(10_000), Mirror(10_000, DAY), Mirror(180_000)]
-    assert [mirror.reconciles(counts) for mirror in mirrors] == pytest.approx([720, 30, 360])
+    mirrors = [Mirror(10_000), Mirror(10_000, DAY), Mirror(90_000), Mirror(100_000)]
+    assert [mirror.reconciles(counts) for mirror in mirrors] == pytest.approx([720, 30, 720, 648])
 
 
 def test_alarms_are_billed_for_each_metric_that_they_watch():

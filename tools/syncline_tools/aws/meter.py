@@ -19,6 +19,7 @@ class Meter:
 
     read_units: float = 0
     write_units: int = 0
+    items_read: int = 0  # each key that was asked for, and each item that a query passed
     calls: Counter[str] = field(default_factory=Counter)  # to DynamoDB, by operation
 
     def run(
@@ -49,8 +50,10 @@ class Meter:
             self.write_units += times * _write_units(old, new, indexes)
         if operation in ("Query", "Scan"):
             items = call(operation, _whole(body)).get("Items", [])
+            self.items_read += len(items)
             self.read_units += _read_units(sum(map(item_size, items)), body)
         for table, key, request in _gets_in(operation, body):
+            self.items_read += 1
             self.read_units += _read_units(item_size(stored(table, key)), request)
         return reply
 
