@@ -33,8 +33,7 @@ _COMMANDS = {
     "jobs": _ORDERS,
 }
 _PAGES = ["/", "/problems", "/search?q=SO-50", "/strategies/orders", "/strategies/orders/records"]
-# These list or count every row, or fill a page of fixed size that the small input does not fill.
-_GROWING = {"export", "changes", "jobs"}
+_GROWING = {"export", "changes", "jobs"}  # They list every row.
 
 
 def commands(_: int) -> Iterator[Figure]:
@@ -46,7 +45,7 @@ def commands(_: int) -> Iterator[Figure]:
             f"{many.aws_calls} calls; {few.cpu * 1000:.0f} and {many.cpu * 1000:.0f} ms"
         )
         growth, goal = many.read_units / few.read_units, 11 if name in _GROWING else 2
-        yield Figure(f"{name}: read units with 10 x", growth, "at most", goal, detail)
+        yield Figure(f"{name}: units, 10 x", growth, "at most", goal, detail)
 
 
 def _used(jobs: int) -> dict[str, Used]:
@@ -66,7 +65,11 @@ def _used(jobs: int) -> dict[str, Used]:
 
         served = aws.enter_context(serving(Backend(aws.stack.send, "bench", aws.clock)))
         browser = aws.enter_context(Browser(served))
+
+        def open_page(path: str) -> None:
+            browser.open(path).reply.raise_for_status()
+
         work: dict[str, Callable[[], object]] = {"health check": aws.stack.check_health}
         work |= {name: partial(send, name, arguments) for name, arguments in _COMMANDS.items()}
-        work |= {f"console {path}": partial(browser.open, path) for path in _PAGES}
+        work |= {f"console {path}": partial(open_page, path) for path in _PAGES}
         return {name: aws.used_by(action) for name, action in work.items()}

@@ -4,6 +4,7 @@ from decimal import Decimal
 from syncline.base import exactjson
 from syncline.commands import execute, follow
 from syncline.stages.run import Options
+from syncline_tools.aws.meter import Meter
 from tests.support.operating import ask, pages
 from tests.support.strategies import customers
 
@@ -79,3 +80,15 @@ def test_fields_have_types_a_fill_rate_and_an_example(world):
     assert rows["variables.n"]["types"] == ["integer", "text"]
     assert (rows["variables.n"]["fill_rate"], rows["variables.n"]["example"]) == (0.5, 0)
     assert rows["variables.lines[].sku"]["fill_rate"] == 0.5
+
+
+def test_export_finds_the_notes_of_every_record_without_a_read_for_each(world):
+    ids = load(world, *({"name": str(n)} for n in range(120)))
+    for record_id in ids[::7]:
+        world.store.mirror("customers").add_notes(record_id, {"of": record_id})
+    world.aws.meter = meter = Meter()
+    rows = ask(world, "export", "customers").rows
+    assert {row["id"]: row["notes"] for row in rows if row["notes"]} == {
+        record_id: {"of": record_id} for record_id in ids[::7]
+    }
+    assert meter.read_units < 40

@@ -5,7 +5,7 @@ import os
 import time
 
 # Start-up creates many objects and little garbage. Python's default is a collection every 700.
-_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 def main() -> int:

@@ -38,7 +38,7 @@ def _records(call: Call, deleted: bool) -> Result[RecordRow]:
 
     def steps(cursor: str | None) -> Iterator[Step[RecordRow]]:
         for batch in _batches(mirror.walk(cursor)):
-            notes = mirror.notes(r.head.id for r in batch if r.head.deleted == deleted)
+            notes = mirror.notes_of_walk(record.head.id for record in batch)
             for record in batch:
                 head, its_notes = record.head, notes.get(record.head.id, {})
                 row = RecordRow(id=head.id, number=head.number, data=record.data, notes=its_notes)
@@ -56,7 +56,7 @@ def _set_aside(call: Call) -> Result[SetAsideRow]:
 
 
 def _batches(records: Iterable[Record]) -> Iterator[list[Record]]:
-    """Group records so that their notes take one read, and few large records are in memory."""
+    """Group records so that their notes take few reads, and few large records are in memory."""
     batch, size = [], 0
     for record in records:
         batch.append(record)

@@ -1,1 +1,6 @@
 """The Lambda handlers, which translate between events and the library."""
+
+import gc
+
+# A cold start creates about 100,000 objects and little garbage, so collecting then is wasted.
+gc.set_threshold(200_000)

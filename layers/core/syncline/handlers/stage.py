@@ -99,6 +99,8 @@ def _records_changed(summary: "Summary") -> int:
 def _wake(deployment: Deployment, summary: "Summary") -> None:
     """Start the stages that this run made due, or that had to wait for its lease."""
     stage, name, changed = summary.stage, summary.strategy, _records_changed(summary) > 0
+    if stage == "generate" and not any(summary.figures.values()):
+        return  # It changed no job, so there is no need to search the queue.
     try:
         for following, names in deployment.scheduler().due_after(stage, name, changed=changed):
             _start(deployment, following, names)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import groupby, islice
 
 from syncline.base import exactjson
 from syncline.base.exactjson import Json, JsonObject
@@ -134,6 +134,19 @@ class Mirror:
     def notes(self, ids: Iterable[str]) -> dict[str, JsonObject]:
         items = self._table.get_many(map(self._notes.key, ids))
         return {item.sk: self._codec.value(item) for item in items.values()}
+
+    def notes_of_walk(self, ids: Iterable[str]) -> dict[str, JsonObject]:
+        """The notes in the range that these ids, in the order of `walk`, cover.
+
+        A read by id is billed for each id, also if it has no notes.
+        """
+        notes = {}
+        for shard, some in groupby(ids, shard_of):
+            names = list(some)
+            where = RecordItem.sk.between(names[0], names[-1])
+            for item in self._table.query(self._notes.partitions[shard], where):
+                notes[item.sk] = self._codec.value(item)
+        return notes
 
     def add_notes(self, record_id: str, fields: JsonObject) -> None:
         """Merge `fields` into a record's notes, and add the record to the change feed."""
