@@ -1,4 +1,4 @@
-"""Every relative link in the manual leads to a file, and to a heading in it."""
+"""Every link in the manual leads to a file and a heading, and the index lists every page."""
 
 import re
 from urllib.parse import unquote
@@ -33,3 +33,9 @@ def test_every_link_resolves():
         if not target.exists() or (anchor and anchor not in anchors(target))
     ]
     assert broken == []
+
+
+def test_the_index_lists_every_page():
+    index = CHECKOUT / "docs/README.md"
+    listed = {index, *(target for target, _ in links(index))}
+    assert set(CHECKOUT.glob("docs/*.md")) - listed == set()
