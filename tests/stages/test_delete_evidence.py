@@ -150,11 +150,60 @@ def test_what_no_read_can_confirm_is_named_and_waits_for_a_person(world, api):
 
 
 def test_an_edit_that_moves_a_row_past_the_cap_deletes_nothing(world, api):
-    load(world, api, "no window", ages=range(1100, 0, -100))
     api.cap, api.order = 10, "at"
+    load(world, api, "no window", ages=range(1100, 100, -100))
+    api.put(11, age=100)
     api.put(1, note="edited")
     assert world.stage("reconcile", "rows").exit_status == 1
     assert tombstones(world) == []
+
+
+@pytest.mark.parametrize("kind", ["seconds", "no window"])
+@pytest.mark.parametrize(("rows", "gone"), [(11, ["11"]), (22, ["3", "4"]), (32, ["31", "32"])])
+def test_deletes_may_leave_a_round_number_of_rows(world, api, kind, rows, gone):
+    load(world, api, kind, ages=[DAY - (kind == "no window") * n for n in range(rows)])
+    for name in gone:
+        del api.rows[name]
+    assert world.stage("reconcile", "rows").outcome == "done"
+    assert tombstones(world) == gone
+
+
+@pytest.mark.parametrize("kind", ["no window", "no window end"])
+def test_rows_pushed_past_a_cap_that_is_no_round_number_stay(world, api, kind):
+    api.cap, api.newest_first = 7, True
+    load(world, api, kind, ages=range(1600, 1000, -100))
+    for number in range(7, 11):
+        api.put(number)
+    assert "exactly 7 rows" in world.stage("reconcile", "rows").message
+    assert tombstones(world) == []
+
+
+@pytest.mark.parametrize(("rows", "named"), [(10, 10), (11, None)])
+def test_a_round_list_that_cannot_be_split_is_named(world, api, rows, named):
+    load(world, api, "no window", ages=[DAY] * rows)
+    summary = world.stage("reconcile", "rows")
+    assert summary.outcome == "done"
+    assert summary.figures.get("possible_cap") == named
+
+
+@pytest.mark.parametrize(("old", "gone"), [(1, ["1"]), (3, [])])
+def test_a_few_rows_that_outlived_a_retention_period_were_not_archived(world, api, old, gone):
+    load(world, api, ages=[45 * DAY] * old + [DAY, 3600])
+    for number in range(1, old + 1):
+        del api.rows[str(number)]
+    world.stage("reconcile", "rows")
+    assert tombstones(world) == gone
+
+
+def test_a_restored_backup_is_not_blamed_on_the_clock(world, api):
+    load(world, api)
+    backup = dict(api.rows)
+    api.put(3, note="edited")
+    world.stage("pull", "rows")
+    api.rows = backup
+    assert world.stage("reconcile", "rows").outcome == "done"
+    assert world.mirror("rows") == backup
+    assert check_health(world.runtime()).concerns == []
 
 
 def test_rows_that_pass_a_retention_period_stay(world, api):

@@ -80,8 +80,13 @@ def test_more_rows_in_one_second_than_the_cap_are_reported(world):
 
 @pytest.mark.parametrize(
     "total",
-    [lambda rows, on_page: on_page, lambda rows, _: min(rows, 20), lambda rows, _: rows - 5],
-    ids=["page only", "capped", "too small"],
+    [
+        lambda rows, on_page: on_page,
+        lambda rows, _: min(rows, 20),
+        lambda rows, _: rows - 5,
+        lambda *_: -1,
+    ],
+    ids=["page only", "capped", "too small", "negative"],
 )
 def test_a_total_that_is_too_small_hides_no_row(world, total):
     mirror_shop(world, request={})
@@ -166,6 +171,16 @@ def test_a_window_in_the_wrong_unit_is_named(world, start, written, taken, words
     assert_unproved(world, world.stage("pull", "goods"), words)
 
 
+@pytest.mark.parametrize("ago", [60, 12 * DAY])
+@pytest.mark.parametrize(("written", "taken"), [("", "ms"), ("|millis", "s")])
+def test_the_wrong_unit_is_named_whichever_window_has_the_rows(world, written, taken, ago):
+    start = int(world.clock.now()) - 30 * DAY
+    mirror_shop(world, request=window(written), start=start, max_window="7d")
+    world.shop.switches.window = taken
+    add_rows(world, 3, ago=ago)
+    assert_unproved(world, world.stage("pull", "goods"), "takes epoch")
+
+
 def test_a_window_in_a_format_that_the_source_misreads_is_named(world):
     mirror_shop(world, request=window("|datetime('%Y%m%d%H%M%S')"), start="2026-01-01")
     add_rows(world, 3, ago=3 * DAY)
@@ -200,8 +215,9 @@ def test_the_cursor_may_be_a_field_of_the_last_row(world):
 
 
 @pytest.mark.parametrize("field", ["next", "more"])
-def test_a_mistyped_next_is_an_error(world, field):
-    mirror_shop(world, paging=BY_CURSOR | {"next": "nxt"}, request={})
+@pytest.mark.parametrize("size", [{"size": "limit"}, {}])
+def test_a_mistyped_next_is_an_error(world, field, size):
+    mirror_shop(world, paging={"cursor": "cursor", "next": "nxt"} | size, request={})
     add_rows(world, 23)
     world.shop.page_cap, honest = 10, world.shop.answer
 

@@ -27,8 +27,24 @@ def is_usual_limit(rows: int) -> bool:
     return rows >= 10 and (len(digits) == 1 or digits == "25" or rows % 500 == 0)
 
 
-def sorts_inside(row: ListedRow, listed: Sequence[ListedRow]) -> bool:
-    """Whether the list's order puts `row` before its last row, where no limit can hide it."""
+def may_be_cut_off(rows: int, longest: int, past_end: int) -> bool:
+    """Whether a limit may have ended a list at this number of rows.
+
+    `longest` is the most rows that the source has ever listed for one query. `past_end` counts the
+    missing records that the list's order puts after its last row.
+    """
+    if rows >= longest:
+        return is_usual_limit(rows) or (rows >= 5 and past_end >= 2)
+    # The limit would have to be new. Deletes are likelier, unless it is one of the commonest.
+    is_common = rows >= 300 or str(rows).rstrip("0") in ("1", "2", "25", "5")
+    return is_usual_limit(rows) and is_common and longest - rows >= 2
+
+
+def sorts_inside(row: ListedRow, listed: Sequence[ListedRow]) -> bool | None:
+    """Whether the list's order puts `row` before its last row, where no limit can hide it.
+
+    None if the list has no clear order.
+    """
     rows = [*listed, row]
     # Shorter ids first, so that numbers sort as numbers.
     orders: list[list[Any]] = [[(len(r.id), r.id) for r in rows], [r.created for r in rows]]
@@ -37,7 +53,7 @@ def sorts_inside(row: ListedRow, listed: Sequence[ListedRow]) -> bool:
         for *keys, own in orders
         if (direction := _direction(keys))
     ]
-    return bool(verdicts) and all(verdicts)
+    return all(verdicts) if verdicts else None
 
 
 def puts_edits_last(listed: Sequence[ListedRow]) -> bool:
@@ -45,16 +61,18 @@ def puts_edits_last(listed: Sequence[ListedRow]) -> bool:
     return _direction([row.version for row in listed]) > 0
 
 
-def may_be_archived(time: int, listed_times: Sequence[int], now: float) -> bool:
+def may_be_archived(time: int, listed_times: Sequence[int], now: float, shown_at: int) -> bool:
     """Whether the source may just have stopped listing rows as old as `time`.
 
     That is so if a usual retention period ends between `time` and the oldest row that is listed.
     `listed_times` holds the oldest and the newest time listed, or nothing if no row was.
+    A period does not count if it had already ended at `shown_at`, when the row was still listed.
     """
     oldest, newest = listed_times or (now, now)
     if oldest <= time or newest - time < 7 * DAY:
         return False
-    return any(time < now - days * DAY < oldest + DAY for days in _USUAL_RETENTION_DAYS)
+    periods = (days * DAY for days in _USUAL_RETENTION_DAYS if time + days * DAY > shown_at)
+    return any(time < now - period < oldest + DAY for period in periods)
 
 
 def _direction(keys: Sequence[Any]) -> int:

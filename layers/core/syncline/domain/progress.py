@@ -43,6 +43,7 @@ class ReadState(Leased):
     errors: dict[str, str] = field(default_factory=dict)  # of each stage's last run
     never_listed: bool = False  # every pull so far was empty, so the next begins at `start` again
     most_rows: int = 0  # in one query; a query with fewer has not met a cap
+    longest_list: int = 0  # the same, but a later full read does not lower it
     result_cap: int | None = None  # the source was seen to list no more rows than this in a query
     clock_offset: int = 0  # the source's clock less ours, by its Date header
     late_by: int = 0  # how long after their own times rows were seen to appear

@@ -26,6 +26,7 @@ class PageInfo:
     unknown_api: bool = False  # it may cap a query's rows, or expect times in another unit
     assumes_first_page: bool = False  # page numbers may start one lower than they are asked for
     assumes_last_page: bool = False  # the reply has no field at all where the next page is named
+    other_fields: tuple[tuple[str, Json], ...] = ()  # names and values that may then be the cursor
     # For a failed reply to a later page: the error, if it may mean that the page is out of range.
     refusal: str | None = None
     is_past_end: bool = False  # that error says that there is no such page

@@ -20,6 +20,7 @@ _LAST_ROW = re.compile(r"(?:(.+)\.)?-1\.(.+)")  # data.-1.id
 _HAS_MORE = re.compile(
     r"has_?(more|next(_?page)?)|next(_?(cursor|url|link|(page_?)?token))?", re.IGNORECASE
 )
+_NO_CURSOR = re.compile(r"code|msg|message|status|request|trace|total|size|limit", re.IGNORECASE)
 _FLAGS = dict.fromkeys(("true", "1", "y", "yes"), True)
 _FLAGS |= dict.fromkeys(("false", "0", "n", "no"), False)
 
@@ -47,7 +48,9 @@ def read_total(body: Json, headers: Mapping[str, str], paging: PagingSpec) -> in
     if kind.lower() == "header" and header:
         # Content-Range ends with the total: items 0-24/319.
         return whole_number(headers.get(header.strip(), "").rpartition("/")[2].strip())
-    return whole_number(get_path(body, paging.total)) if paging.total else None
+    total = get_path(body, paging.total) if paging.total else None
+    # Some APIs send -1 for "not counted". The reader goes on past any total that is too small.
+    return whole_number(max(total, 0) if type(total) is int else total)
 
 
 def read_has_more(body: Json, paging: PagingSpec) -> bool | None:
@@ -73,13 +76,22 @@ def page_info(
         )
     path = paging.link or paging.next
     is_unnamed = following is None and has_more is None and not paging.total
+    lacks_next = bool(path and is_unnamed and _lacks_next(body, path, paging, page))
     return PageInfo(
         read_total(body, headers, paging),
         None if has_more is False else following,
         has_more,
         assumes_first_page=bool(paging.page) and paging.first is None,
-        assumes_last_page=bool(path and is_unnamed and _lacks_next(body, path, paging, page)),
+        assumes_last_page=lacks_next,
+        other_fields=tuple(_possible_cursors(body, paging)) if lacks_next else (),
     )
+
+
+def _possible_cursors(body: Json, paging: PagingSpec) -> Iterator[tuple[str, Json]]:
+    for name, value in _set_fields(body):
+        fits = "?" in str(value) if paging.link else value is not True
+        if fits and not _NO_CURSOR.search(name):
+            yield name, value
 
 
 def _lacks_next(body: Json, path: str, paging: PagingSpec, page: PageRef) -> bool:
@@ -88,7 +100,7 @@ def _lacks_next(body: Json, path: str, paging: PagingSpec, page: PageRef) -> boo
     holder = at_path(body, parent)
     if isinstance(holder, dict) and name in holder:
         return False
-    fields = list(_set_fields(body))
+    fields = [field for field, _ in _set_fields(body)]
     signs = list(filter(_HAS_MORE.fullmatch, fields))
     if paging.cursor and page.cursor is None:  # A later reply may just repeat its own cursor.
         signs += [field for field in fields if field == paging.cursor]
@@ -150,11 +162,11 @@ def _next_version(
     return None
 
 
-def _set_fields(body: Json) -> Iterator[str]:
-    """Yields the names of the fields outside the rows that hold a value."""
+def _set_fields(body: Json) -> Iterator[tuple[str, Json]]:
+    """Yields the fields outside the rows that hold a value."""
     for name, value in body.items() if isinstance(body, dict) else ():
         if isinstance(value, str | int) and value not in ("", 0, "0", "false"):
-            yield name
+            yield name, value
         yield from _set_fields(value)
 
 

@@ -24,8 +24,8 @@ from syncline.connectors.base import (
 from syncline.domain.evidence import (
     DAY,
     ListedRow,
-    is_usual_limit,
     may_be_archived,
+    may_be_cut_off,
     puts_edits_last,
     sorts_inside,
 )
@@ -43,6 +43,7 @@ from syncline.stages.run import Run, RunContext
 from syncline.store.mirror import Mirror
 
 _CHECKS_AT_ONCE = 8
+_FEW = 2
 _CHECKS_IN_A_CALL = 500
 _ZONE_MARGIN = 2 * DAY  # covers a window that the source reads in another time zone
 _FUTURE = 366 * DAY
@@ -87,6 +88,7 @@ class _Listing:
     rows: dict[str, ListedRow] = field(default_factory=dict)  # the first ones, in their order
     newest: int = 0  # the latest time among them
     possible_cap: int | None = None
+    past_end: int | None = None  # the wanted records that would come after its last row
 
 
 class _LongListError(Exception):
@@ -244,16 +246,19 @@ class Confirmer:
         while findings.searches and self._wanted:
             findings.searches[:1] = self._run_search(findings.searches[0])
             findings.searching = False
+        now, listed = self.reader.now(), findings.listed_times
+        # Archiving that has just begun, or that runs in batches, takes many overdue rows at once.
+        shown_at = (self.reader.state.loaded_at or 0) if len(self._wanted) <= _FEW else 0
         for record in self._wanted.values():
             name, times = record.head.id, self._own_times(record)
-            if times and may_be_archived(min(times), findings.listed_times, self.reader.now()):
+            if times and may_be_archived(min(times), listed, now, shown_at):
                 findings.doubts[name] = (
                     "the source lists no row that is as old, so it may have archived them. If it "
                     "does archive, set `reconcile.since` to less than the age at which it does"
                 )
             if self.source.empty_when_denied and not self._saw_rows:
                 findings.doubts[name] = "the source lists no rows, as it does without permission"
-            if min(times, default=0) < self.source.earliest_start(self.reader.now()):
+            if min(times, default=0) < self.source.earliest_start(now):
                 findings.doubts[name] = "they are older than `source.max_age`"
             verdict = findings.unconfirmed if name in findings.doubts else findings.to_delete
             verdict[name] = findings.moved_or_gone[name]
@@ -288,14 +293,24 @@ class Confirmer:
 
         `holds_edits` says that a row which was edited lately would have moved into this list.
         """
-        if not (listing.possible_cap and is_usual_limit(listing.possible_cap)):
+        count, state = listing.possible_cap, self.reader.state
+        if not count:
             return
-        listed = list(listing.rows.values()) if len(listing.rows) == listing.possible_cap else []
-        is_any_hidden = holds_edits and puts_edits_last(listed)
-        for record in records:
-            if is_any_hidden or not sorts_inside(_listed_row(record), listed):
-                self._findings.doubts[record.head.id] = (
-                    f"the source lists exactly {listing.possible_cap} rows where they would be, "
+        listed = list(listing.rows.values()) if len(listing.rows) == count else []
+        inside = {r.head.id: sorts_inside(_listed_row(r), listed) for r in records}
+        if listing.past_end is None:
+            places = (sorts_inside(_listed_row(r), listed) for r in self._wanted.values())
+            listing.past_end = list(places).count(False)
+        past_end = listing.past_end
+        if not (count == state.result_cap or may_be_cut_off(count, state.longest_list, past_end)):
+            return
+        # A new limit would also hide the rows that were last before it came.
+        is_excluded = count < state.longest_list and all(inside.values())
+        is_any_hidden = holds_edits and puts_edits_last(listed) and not is_excluded
+        for name, is_inside in inside.items():
+            if is_any_hidden or not is_inside:
+                self._findings.doubts[name] = (
+                    f"the source lists exactly {count} rows where they would be, "
                     "which may be the most that it gives for one query"
                 )
 

@@ -24,6 +24,7 @@ from syncline.stages.pull.source_checks import (
     RepeatedIds,
     first_page_problem,
     has_future_rows,
+    last_page_problem,
     lists_no_more,
     window_problem,
 )
@@ -91,7 +92,7 @@ class Reader:
         is_first_pull = self.stage == "pull" and state.watermark is None
         is_full = is_first_pull or self.stage in ("backfill", "reconcile")
         self._counts = RowCounts(0 if is_full else state.most_rows, cap=state.result_cap)
-        self._tests_settings = is_full
+        self._is_full = self._tests_settings = is_full
 
     def now(self) -> int:
         """Returns the end of a window that reaches up to now."""
@@ -159,6 +160,8 @@ class Reader:
         if planner.gaps:
             raise self._unproved(**planner.gaps[0])
         self.state.most_rows = max(planner.counts.earlier_most, planner.counts.most)
+        self.state.longest_list = max(self.state.longest_list, self.state.most_rows)
+        self._name_possible_cap(planner)
 
     def _fetch(
         self, planner: WindowPlanner
@@ -183,7 +186,7 @@ class Reader:
                     # With a limit on windows, the first ones are often empty for a good reason.
                     is_telling = page.summary.ids or request.scan.end == planner.end
                     if is_telling or not self.pages.source.longest_window:
-                        self._test_settings(request, page)
+                        self._test_settings(planner, request, page)
                 yield pages
                 launch()
                 if context.options.on_progress:
@@ -247,17 +250,20 @@ class Reader:
             planner.add_gap(request.scan.start, request.scan.end, failure)
         return batch
 
-    def _test_settings(self, request: PageRequest, page: Page) -> None:
+    def _test_settings(self, planner: WindowPlanner, request: PageRequest, page: Page) -> None:
         """Tests the paging, the window's unit and the clock, at the first page of a full read."""
         is_due, self._tests_settings = self._tests_settings, False
         if not is_due or request.page.index or not page.summary.info.unknown_api:
             return
         first = (self.pages, request.scan.start, request.scan.end, page.summary)
-        problem = first_page_problem(*first)
+        problem = first_page_problem(*first) or last_page_problem(*first)
         # An empty window is no surprise from a source that has listed rows before.
         if not problem and self._spec.has_window and (page.summary.ids or not self.state.records):
-            problem = window_problem(*first, has_end=self._spec.has_window_end)
+            has_end, is_cut = self._spec.has_window_end, self.pages.source.longest_window
+            start = planner.start if is_cut and not page.summary.ids else request.scan.start
+            problem = window_problem(self.pages, start, *first[2:], has_end=has_end)
         if problem:
+            planner.add_gap(planner.start, planner.end, problem)  # Earlier windows only look empty.
             raise self._unproved(request.scan.start, request.scan.end, problem)
         can_look_ahead = self._spec.has_window_end and not self.pages.source.longest_window
         if can_look_ahead and has_future_rows(self.pages, int(self.context.clock.now())):
@@ -278,6 +284,18 @@ class Reader:
                 "some out. Add CURRENT_TIME to the request, or ask for the oldest rows first"
             )
             planner.add_gap(planner.start, planner.end, reason)
+
+    def _name_possible_cap(self, planner: WindowPlanner) -> None:
+        """Says that a list may have been cut off, where no request can tell. Most were not."""
+        count, details = planner.possible_cap or 0, self.context.report.details
+        is_longest = count >= self.state.longest_list and not self.pages.source.by_version
+        is_suspect = planner.unknown_api and is_longest and is_usual_limit(count)
+        if is_suspect and self._is_full and "possible_cap" not in details:
+            details["possible_cap"] = count
+            self.context.log.warning(
+                f"The source lists a total of exactly {count} rows, and no narrower window can "
+                "be asked for. Check that this is not the most that it gives for one query."
+            )
 
     def _check_ids(
         self,
@@ -308,6 +326,7 @@ class Reader:
             (self.pages.source.metadata(rows[new.id]), old is None)
             for new, old in written
             if new.id in rows and (old is None or new.version != old.version)
+            if not (old and new.is_older_than(old))  # No pull could have brought a restored row.
         )
         self.source_clock.see_changes(changes, int(self.context.clock.now()))
 

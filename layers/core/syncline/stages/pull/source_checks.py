@@ -8,10 +8,13 @@ from syncline.base.times import read_time
 from syncline.domain.reading import PageRef
 from syncline.domain.records import RecordMeta
 from syncline.stages.pull.pages import PageFetcher, is_refusal
+from syncline.stages.pull.result_cap import is_round
 from syncline.stages.pull.source_clock import MOST_SKEW
 from syncline.stages.pull.window_scan import PageSummary
 
 _DAY = 86400
+_FIELDS_TRIED = 3
+_WINDOWS_TRIED = 60
 _BUSY_SECONDS = 60  # Rows are written while the call waits for its turn.
 _EARLIEST = 10**9  # 2001. A time near 0 is the same in any unit.
 
@@ -23,6 +26,17 @@ def first_page_problem(pages: PageFetcher, start: int, end: int, first: PageSumm
     before = _peek(pages, pages.window.params(start, end), index=-1)
     if before and before.ids and set(before.ids).isdisjoint(first.ids):
         return "the source's pages start at 0. Set `first: 0` in `source.paging`"
+    return None
+
+
+def last_page_problem(pages: PageFetcher, start: int, end: int, first: PageSummary) -> str | None:
+    """Tries the reply's other fields as the cursor, where a round first page names no next one."""
+    if not is_round(len(first.ids)):
+        return None
+    for name, value in first.info.other_fields[:_FIELDS_TRIED]:
+        following = _peek(pages, pages.window.params(start, end), index=1, cursor=value)
+        if following and following.ids and set(following.ids).isdisjoint(first.ids):
+            return f"the field `{name}` leads to more rows. Correct `source.paging.next` or `link`"
     return None
 
 
@@ -43,9 +57,14 @@ def window_problem(
             scaled = (low * 1000, high * 1000) if is_seconds else (low // 1000, high // 1000 + 1)
             return _peek(pages, window.render(*scaled))
 
-        if _has_row_within(in_other_unit(start, end), start, end, untimed=True):
+        # Scaling to seconds adds one to a window's length.
+        length = max(min(end - start, (window.longest or end) - 1), 1)
+        windows = [
+            (max(at - length, start), at) for at in range(end, start, -length)[:_WINDOWS_TRIED]
+        ]
+        if any(_has_row_within(in_other_unit(*one), *one, untimed=True) for one in windows):
             # A source that misreads the other unit as 1970 lists its rows for any window.
-            future = in_other_unit(end + 2 * _DAY, end + 3 * _DAY)
+            future = in_other_unit(end + 2 * _DAY, end + 2 * _DAY + min(length, _DAY))
             if not (future and future.ids):
                 unit, zeros = ("milliseconds", "000") if is_seconds else ("seconds", "")
                 return (
@@ -110,11 +129,12 @@ class RepeatedIds:
 
 
 def _peek(
-    pages: PageFetcher, params: JsonObject, index: int = 0, size: int = 0
+    pages: PageFetcher, params: JsonObject, index: int = 0, size: int = 0, cursor: Json = None
 ) -> PageSummary | None:
     """Returns None if the source refuses the request, as it may any unusual one."""
     try:
-        return pages.summarize(*pages.raw(params, PageRef(size or pages.source.page_size, index)))
+        page = PageRef(size or pages.source.page_size, index, cursor)
+        return pages.summarize(*pages.raw(params, page))
     except SynclineError as error:
         if is_refusal(error):
             return None
