@@ -294,6 +294,26 @@ def test_a_batch_written_after_the_lease_ended_is_repaired_at_once(world, custom
     assert world.tick(1) == []
 
 
+def test_a_batch_written_after_the_lease_ended_is_not_delivered(world, orders, monkeypatch):
+    record_id = orders.add({"no": "A", "total": 1})
+    write = Mirror.write
+
+    def freeze_then_write(*arguments):
+        monkeypatch.undo()
+        world.store.states.unlock("orders")
+        orders.edit(record_id, {"total": 2})
+        world.clock.advance(200)
+        world.run("orders")
+        write(*arguments)
+
+    monkeypatch.setattr(Mirror, "write", freeze_then_write)
+    world.strategy("orders", strategies.orders())
+    assert world.stage("pull", "orders").outcome == "failed"
+    world.stage("generate", "orders")
+    world.stage("deliver", "orders")
+    assert [document["total"] for document in world.shop.documents()] == [2]
+
+
 @pytest.mark.parametrize("is_reconciled", [True, False])
 def test_a_kingdee_bill_that_leaves_the_filter_counts_as_deleted(world, is_reconciled):
     window = "FModifyDate >= '{{ LAST_SYNC_TIME|datetime }}'"

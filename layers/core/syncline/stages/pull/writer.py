@@ -4,6 +4,7 @@ The ids are saved with the lease, then the records are written, then one journal
 The next holder of the lease first appends any ids that were left pending.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -199,9 +200,24 @@ class Writer:
             ids = [record.head.id for record in records]
             self._save_pending({name: name in before and not before[name].deleted for name in ids})
             self._mirror.write(records, before, named_indexes(self._state.indexes))
+            self._keep_lease(ids)
             if self.loaded_heads is not None:
                 self.loaded_heads |= {record.head.id: record.head for record in records}
             self._append_to_journal(sum(not record.head.deleted for record in records))
+
+    def _keep_lease(self, written: list[str]) -> None:
+        """If the lease ended during a write, announce only what cannot have replaced newer data.
+
+        The next holder names all pending ids once. It names an id again if it writes that record.
+        """
+        try:
+            self.lease.keep()
+        except LeaseLostError:
+            journal = self._mirror.journal
+            named = Counter(name for one in journal.after(self._state.journal) for name in one.ids)
+            if safe := [name for name in written if named[name] < 2]:
+                journal.append(safe)
+            raise
 
     def _save_pending(self, was_live: dict[str, bool]) -> None:
         self.bind()
