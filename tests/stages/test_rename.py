@@ -125,6 +125,16 @@ def test_a_copy_stops_until_it_is_accepted(world, copy):
     assert ask(world, "status", "copy").rows[0]["concerns"] == []
 
 
+@pytest.mark.parametrize(("enabled", "exit_status"), [(True, 0), (False, 1)])
+def test_a_second_strategy_may_make_other_documents_from_the_same_records(
+    world, enabled, exit_status
+):
+    delivered(world, TO_SHOP | {"enabled": enabled})
+    request = {"no": "FEE-{{ record.variables.no }}"}
+    world.strategy("fees", strategies.orders(find=None, request=request))
+    assert ask(world, "run", "fees").exit_status == exit_status
+
+
 def test_a_copy_that_replaces_its_original_drops_what_it_had_built(world):
     delivered(world, TO_QIQIAO)
     world.strategy("v2", TO_QIQIAO | {"target": TO_QIQIAO["target"] | {"when": "{{ true }}"}})

@@ -90,6 +90,8 @@ class _Comparison:
         me, name = self.bindings.strategy, other.name
         if not me.target:
             return False
+        if other.enabled and other.target and other.target.request != me.target.request:
+            return False  # Both are meant to run, and they make different documents.
         if name not in self._stored or not self._stored[name].deliver.target:
             # Two new copies could start in the same minute, so the later name waits.
             is_same = (other.source, other.target) == (me.source, me.target)
