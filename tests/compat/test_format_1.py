@@ -165,6 +165,7 @@ def test_unfinished_work_finishes_and_nothing_is_sent_again(world):
 
 
 def test_half_finished_reads_go_on_from_their_checkpoints(world):
+    world.parallel = False  # The first call shows where the read goes on.
     assert world.stage("pull", "products").outcome == "done"
     assert world.shop.calls[0].query["pageNo"] == "3"
     assert len(world.mirror("products")) == 7
