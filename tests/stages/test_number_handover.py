@@ -40,6 +40,15 @@ def test_an_order_that_is_entered_again_ends_as_one_new_document(world, orders, 
     assert job_of(world, new).state == "done"
 
 
+def test_a_run_that_frees_a_failed_job_exits_0(world, orders, old):
+    with_where(world, on_delete=ON_DELETE)
+    orders.add({"no": "A", "total": 2})
+    assert ask(world, "run", "orders").exit_status == 1
+    orders.edit(old, {"gone": True})
+    assert ask(world, "run", "orders").exit_status == 0
+    assert held(world) == [("A", 2)]
+
+
 def test_the_new_record_waits_while_the_delete_is_refused(world, orders, old):
     with_where(world, on_delete=ON_DELETE)
     orders.edit(old, {"gone": True})

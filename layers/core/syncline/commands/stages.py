@@ -48,7 +48,9 @@ def run_stages(
             return _result(summaries, continuation=call.continuation([at, 0]))
         try:
             with _reporting(call, stage) as on_progress:
-                reporting = replace(options, on_progress=on_progress)
+                reporting = replace(
+                    options, on_progress=on_progress, is_last_stage=at == len(stages) - 1
+                )
                 summaries.append(run_stage(call.runtime, stage, name, reporting))
         except UsageError as error:
             if not summaries:

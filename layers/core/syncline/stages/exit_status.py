@@ -12,7 +12,7 @@ _PARTS_NAMED = 5
 
 
 def report_stuck_jobs(run: RunContext, store: Store) -> None:
-    if not run.options.by_hand:
+    if not (run.options.by_hand and run.options.is_last_stage):
         return
     name, queue = run.strategy.name, store.queue(run.strategy.name)
     stuck = queue.count_stuck(_NEXT_STEP)

@@ -60,6 +60,7 @@ class Options:
     by_hand: bool = True
     deadline: float = float("inf")
     force: bool = False
+    is_last_stage: bool = True  # of its command; a later stage may still free a stuck job
     start: int | None = None  # of a backfill
     end: int | None = None
     # When a person gave the command. A record that they saved in the same second is read too.

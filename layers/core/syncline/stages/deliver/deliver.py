@@ -20,6 +20,7 @@ def deliver(run: Run) -> str | None:
     mirrors = [run.runtime.project.strategy(name).mirror for name in run.strategy.depends_on]
     progress = run.store.states.progress_of(mirrors)
     if waiting := " and ".join(name for name in progress if progress[name].read.loaded_at is None):
+        report_stuck_jobs(run.context, run.store)
         return f"{run.name} delivers nothing until {waiting} has been loaded once. Pull that first."
     with run.store.states.lease(run.name, DeliverState) as lease, run.deadline.under(lease):
         state = lease.state
