@@ -41,6 +41,17 @@ def test_the_next_pull_has_a_bill_that_is_audited_days_after_its_last_edit(world
     assert list(world.mirror("sales")) == [str(own_id)]
 
 
+def test_a_form_may_lack_the_audit_date_and_say_so_only_in_words(world):
+    condition = "FModifyDate >= '{{ LAST_SYNC_TIME|datetime }}' and FDocumentStatus = 'C'"
+    source = {"connection": "erp", "api": "SAL_SaleOrder", "fields": ["FBillNo"]}
+    world.strategy("sales", mirror(source | {"request": {"FilterString": condition}}))
+    own_id = world.erp.form("SAL_SaleOrder").add({"FBillNo": "SO-1"}, "C")
+    reply = refusal(0, "元数据中标识为FApproveDate的字段不存在", of_query=True)
+    world.erp.fail(path=".ExecuteBillQuery.", body=reply, times=2)
+    assert world.stage("pull", "sales").exit_status == 0
+    assert list(world.mirror("sales")) == [str(own_id)]
+
+
 def test_an_un_audit_arrives_with_the_next_pull_and_raises_no_concern(world):
     condition = (
         "FModifyDate >= '{{ LAST_SYNC_TIME|datetime }}' "

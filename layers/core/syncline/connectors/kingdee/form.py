@@ -53,6 +53,13 @@ def without(data: JsonObject, *keys: str) -> JsonObject:
     return {key: value for key, value in data.items() if key.lower() not in unwanted}
 
 
+def _may_lack(error: ReadFailed, fields: list[str]) -> bool:
+    """Whether one of these fields may be unknown. Not every reply has the code for that."""
+    failure = failure_in(error.body)
+    words = failure.words.lower() if failure else ""
+    return error.code == MsgCode.NO_SUCH_FIELD or any(field.lower() in words for field in fields)
+
+
 class Form:
     def __init__(self, client: Client, name: str, id_field: str | None) -> None:
         self._client = client
@@ -72,9 +79,9 @@ class Form:
 
     def learn_missing(self, error: ReadFailed, fields: Iterable[str]) -> bool:
         """After a failed query, test the fields that were guesses. True if one is missing."""
-        if error.code != MsgCode.NO_SUCH_FIELD:
-            return False
         guesses = list(fields)
+        if not _may_lack(error, guesses):
+            return False
         for field in guesses:
             if field not in self._has_field:
                 self._has_field[field] = self._accepts(field)
@@ -84,7 +91,7 @@ class Form:
         try:
             self.query([self.id_field, field], "", Limit=1)
         except ReadFailed as error:
-            if error.code != MsgCode.NO_SUCH_FIELD:
+            if not _may_lack(error, [field]):
                 raise
             return False
         return True
