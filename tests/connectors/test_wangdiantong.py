@@ -271,6 +271,10 @@ def test_every_kind_of_document_exists_after_it_is_archived(wms, api):
     assert source_of(wms, api=api).exists("1", row, {})
 
 
+def test_a_refund_that_no_query_shows_may_be_archived(wms):
+    assert source_of(wms, api="refund_query").exists("1", DOCUMENTS["refund_query"], {})
+
+
 def test_a_rejected_refund_counts_as_cancelled_unless_the_strategy_asks_for_those(wms):
     refund = {"process_status": 40}
     assert source_of(wms, api="refund_query").metadata(refund).cancelled

@@ -101,7 +101,6 @@ _ENDPOINTS = [
         cancelled=("10", "40"),  # 40 is rejected
         number=("refund_no", "refund_no"),
         hides_taobao=True,
-        has_archive=True,
         time_is_known=False,
     ),
     Endpoint(
