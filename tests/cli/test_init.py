@@ -47,7 +47,7 @@ def test_it_holds_all_that_its_template_builds(project):
     resources = Template(project / "template.yaml", "s", {}).resources.values()
     settings = [resource.get("Properties", {}) for resource in resources]
     folders = [one[key] for one in settings for key in ("CodeUri", "ContentUri") if key in one]
-    assert len(folders) == 9
+    assert len(folders) == 10
     assert all(files_of(project / folder) for folder in folders)
     assert {path.name for path in (project / "layers/core").iterdir()} == {
         path.name for path in (CHECKOUT / "layers/core").glob("[!._]*")

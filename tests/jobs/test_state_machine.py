@@ -16,6 +16,8 @@ from syncline.jobs.model import (
     Intent,
     Job,
     LostCreate,
+    Overlap,
+    Part,
     PendingWrite,
     Plan,
     RetryPolicy,
@@ -224,6 +226,7 @@ def test_every_field_of_a_job_is_stored():
     flags = {f.name: True for f in fields(Job) if f.type is bool}
     lists = {f.name: (f.name,) for f in fields(Job) if f.type == tuple[str, ...]}
     parts = {"sent": SENT, "pending_write": WRITE, "lost_create": LostCreate("c", "d", 1.5, 2.5)}
+    parts |= {"part": Part("of", "key", 2, 3, "a", "b"), "overlap": Overlap.LINES_MOVED}
     values = texts | numbers | flags | lists | parts | {"plan": PLAN, "state": State.RETRY}
     assert values.keys() == {field.name for field in fields(Job)}
     assert load_job(exactjson.copy(dump_job(Job(**values)))) == Job(**values)
@@ -233,6 +236,7 @@ def test_no_other_module_changes_a_job():
     """`replace` is looked for by its keywords: any that only a job has, or a first word `job`."""
     only_of_jobs = {field.name for field in fields(Job)} - {
         "id", "number", "ids", "plan", "state", "due", "attempts", "error", "receipt", "sent",
+        "part",
     }  # fmt: skip
     home, found = Path(inspect.getfile(machine)), []
     for path in set(home.parents[1].rglob("*.py")) - {home}:
