@@ -21,7 +21,7 @@ def install(folder: Path) -> None:
     command += ["--only-binary=:all:", *(f"--platform={tag}" for tag in PLATFORMS)]
     command += [f"--target={folder}", f"--requirement={HERE / 'requirements.txt'}"]
     subprocess.run(command, check=True)
-    shutil.rmtree(folder / "bin")  # commands for the machine that builds
+    shutil.rmtree(folder / "bin", ignore_errors=True)  # commands for the machine that builds
     shutil.copytree(HERE / "syncline", folder / "syncline", ignore=shutil.ignore_patterns("*.pyc"))
 
 

@@ -2,5 +2,5 @@
 
 import gc
 
-# A cold start creates about 100,000 objects and little garbage, so collecting then is wasted.
-gc.set_threshold(200_000)
+# A cold start creates about 100,000 objects and little garbage, so it need not collect often.
+gc.set_threshold(20_000)
