@@ -157,3 +157,21 @@ def test_what_a_hook_prints_stays_out_of_the_json(world, syncline):
         ran = syncline(f"--local --json {line}")
         assert len(ran.rows) == 1
         assert printed in ran.err
+
+
+def test_a_run_names_a_few_failed_jobs_once_each(world, syncline):
+    strategy = orders()
+    strategy["target"]["request"]["memo"] = "{{ record.absent }}"
+    world.strategy("orders", strategy)
+    add_orders(world, 5)
+    told = syncline("--local run orders").err
+    assert told.count("record.absent is missing") == 3
+    assert "and 2 more" in told
+
+
+def test_status_suggests_a_first_load_only_for_an_enabled_strategy(world, syncline):
+    world.strategy("customers", customers())
+    world.strategy("orders", orders() | {"enabled": False})
+    assert re.findall("Next: .*", syncline("--local status").out) == [
+        "Next: syncline backfill customers"
+    ]

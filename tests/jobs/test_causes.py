@@ -24,6 +24,8 @@ CAUSES = [
     ["销售员王小明不属于销售组织华东大区", "销售员李四不属于销售组织总部"],
     ["错误码40012：操作失败"],
     ["错误码40013：操作失败"],
+    ["title: lookup('customers').name is missing. Correct the name."],
+    ["title: lookup('suppliers').name is missing. Correct the name."],
     ["record has no field phone1"],
     ["record has no field phone2"],
     ["No stock for product Green Tea: 5 wanted", "No stock for product Mug: 12 wanted"],

@@ -13,6 +13,8 @@ from syncline.base.redaction import redact
 
 # Control characters but the newline, and those that turn the direction of text around.
 _UNPRINTABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+# A run's summary names such jobs itself, and shortens a long list of them.
+_IN_THE_SUMMARY = ("failed: ", "retry: ", "unknown: ")
 
 
 def inert(text: str) -> str:
@@ -53,6 +55,10 @@ class _LogHandler(logging.Handler):
         fields, message = getattr(record, "fields", {}), record.getMessage()
         if self._as_json:
             sys.stderr.write(json_line(fields | {"level": record.levelname, "message": message}))
-        elif "hook" in fields or (record.levelno > logging.INFO and "summary" not in fields):
+        elif "hook" in fields or (
+            record.levelno > logging.INFO
+            and "summary" not in fields
+            and not message.startswith(_IN_THE_SUMMARY)
+        ):
             about = {k: v for k, v in fields.items() if k not in ("strategy", "stage", "run")}
             say(" ".join([message, *(f"{key}={value}" for key, value in about.items())]))

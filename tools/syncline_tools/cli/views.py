@@ -91,7 +91,8 @@ def _status_notes(row: rows.StatusRow) -> Iterator[str]:
         notes += [lead + text] if text and not any(text in note for note in notes) else []
     if row["set_aside"]:
         notes.append(f"{row['set_aside']} row(s) set aside: syncline export {name} --set-aside")
-    notes += [f"Next: {row['next']}"] if row["next"] else []
+    is_unused = not (row["enabled"] or row["last_run"] or notes)  # such as a new project's samples
+    notes += [f"Next: {row['next']}"] if row["next"] and not is_unused else []
     if notes:
         yield f"\n{name}\n" + indent("\n".join(notes), "  ")
 

@@ -128,17 +128,17 @@ _CHINESE = Wording(
             "到目标系统逐一核对，再用 resolve 登记结果。查看清单：{command}",
         ),
         "orphaned jobs": Phrases(
-            "{count} 张已发送的单据不再有对应的源记录",
+            "{count} 张已送达的单据不再有对应的源记录",
             "到目标系统处理这些单据，再用 skip 或 resend 了结。查看清单：{command}",
         ),
         "failed": Phrases("有工作执行失败", _ZH_FIX),
         "failed trace": Phrases("明细行可能同时存在于两张单据中", "运行 {command} 查看原因"),
         "failed retry": Phrases("钩子任务执行失败", "用 runs 查看错误，修正钩子后运行 {command}"),
-        "held": Phrases("已停止，等待人工确认", "确认无误后运行 {command}"),
+        "held": Phrases("已拦截，等待人工确认", "确认无误后运行 {command}"),
         "held resume": Phrases("已自动暂停", "用 status 查看原因，排除后运行 {command}"),
         "held rebind": Phrases("上一条命令被中断，完成前无法运行", _ZH_RUN),
         "held rename": Phrases(
-            "疑似由另一个策略改名或复制而来，或改名尚未完成；为避免重复发送，已停止",
+            "疑似由另一个策略改名或复制而来，或改名尚未完成；为避免重复发送，已被拦截",
             "用 status 查看详情；如果是改名，运行 {command}",
         ),
         "held reconcile": Phrases(
@@ -146,7 +146,7 @@ _CHINESE = Wording(
             "用 status 查看详情，核实源系统后运行 {command}",
         ),
         "held deliver": Phrases(
-            "将更新大量已发送的单据，已被拦截", "用 preview 抽查，确认无误后运行 {command}"
+            "将更新大量已送达的单据，已被拦截", "用 preview 抽查，确认无误后运行 {command}"
         ),
         "unproved": Phrases("可能有记录遗漏", _ZH_RUN),
         "unproved probe": Phrases("无法证实已读全源系统的记录，可能有遗漏", _ZH_RUN),
@@ -171,7 +171,7 @@ _CHINESE = Wording(
             "确认 EventBridge 规则已启用，然后运行 {command}",
         ),
         "alarm errors": Phrases("有函数出错、超时或内存不足", _ZH_READ_LOGS),
-        "alarm api-errors": Phrases("读取接口出错", _ZH_READ_LOGS),
+        "alarm api-errors": Phrases("读取 API 出错", _ZH_READ_LOGS),
         "alarm throttled": Phrases(
             "Lambda 正在限流，运行被推迟", "提高账号的并发配额，然后运行 {command}"
         ),
@@ -179,7 +179,7 @@ _CHINESE = Wording(
     translations=(
         (r"^Waiting for a row from `…` in (.+\.csv)\.", r"对照表 \1 缺少编码"),
         (r"^Waiting for the record of (\S+) with (\S+) ….*", r"等待 \1 中的记录（按 \2 查找）"),
-        (r"^Waiting for (\S+) to deliver .*", r"等待 \1 先发送相关单据"),
+        (r"^Waiting for (\S+) to deliver .*", r"等待 \1 先送达相关单据"),
         (r"^Waiting for `requires` to give a value: ", "等待 requires 条件满足："),
         (r"^The lookup is ambiguous: \S+ records of (\S+) .*", r"在 \1 中查到多条记录，无法确定"),
         (
@@ -195,7 +195,7 @@ _CHINESE = Wording(
         (r"^The number that `find` asks for has changed.*", "单据发送后，单号已改变"),
         (
             r"^It is not known whether the target saved this document \((.*?)\), and .*",
-            r"发送后没有得到明确答复：\1",
+            r"发送后没有得到明确响应：\1",
         ),
         (r"the run died during the send", "发送过程中运行被中断"),
         (r"(\S+) did not answer (.+?): ", r"\1 没有响应 \2："),

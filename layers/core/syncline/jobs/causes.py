@@ -75,6 +75,7 @@ _BEFORE_QUOTES = (
     (_Part.NOISE, r"`syncline (?:resend|resolve|retry|skip) \S+ ([^`]+)`"),
     (_Part.VALUE, r"records of \S+ have \S+ (.+)\. Make it unique"),
     (_Part.FIXED, r"^(?:Waiting for(?: the record of)?|The hook) (\S+)"),
+    (_Part.FIXED, r"\b((?:lookup|code|delivered)\('[^']+')"),
     (_Part.FIXED, r"(\(code [^()]+\)|\b(?:HTTP|MsgCode|SQLSTATE) \w+)"),
     (_Part.FIXED, r"(?i)(?:err(?:or)?[ _]?(?:code|no)?|错误代?码)[\"':：= ]{0,4}([A-Z]?-?\d+)"),
     (_Part.FIXED, r"^[\[【](E(?:RR)?[-_]?\d{4,})[\]】]"),
