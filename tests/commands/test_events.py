@@ -20,7 +20,7 @@ REFUSED = [
     ({"command": "deliver", "force": "false"} | S, "true or false"),
     ({"command": "skip", "ids": []} | S, "needs `ids`"),
     ({"command": "retry", "ids": [""]} | S, "not empty"),
-    ({"command": "retry", "ids": ["nobody"]} | S, "no job with the id nobody"),
+    ({"command": "retry", "ids": ["nobody"]} | S, "no job with the id or number nobody"),
     ({"command": "jobs", "state": "faild"} | S, "Did you mean failed"),
     ({"command": "export", "continue": "abc"} | S, "`continue` is not"),
     ({"command": "export", "continue": 5} | S, "`continue` is not"),
