@@ -22,7 +22,7 @@ def test_a_failed_pull_does_not_stop_the_later_stages(world):
     assert (result.exit_status, len(world.shop.documents())) == (1, 2)
 
 
-def test_a_mirror_fed_strategy_runs_without_a_pull_and_reads_its_feeder(world):
+def test_a_mirror_fed_strategy_runs_without_a_pull_and_reads_its_upstream(world):
     world.strategy("raw", customers() | {"source": orders()["source"]})
     world.strategy("orders", orders() | {"source": {"mirror": "raw"}})
     add_orders(world, 2)

@@ -145,8 +145,8 @@ def unfinished_work(world):
 
     add_rows(world, "OUT-sending")
     world.qiqiao.form("customers").add({"name": "拾光", "code": "C9"})
-    for feeder, strategy in (("rows", "outbound"), ("customers", "contacts")):
-        world.stage("pull", feeder)
+    for upstream, strategy in (("rows", "outbound"), ("customers", "contacts")):
+        world.stage("pull", upstream)
         world.stage("generate", strategy)
     die_at(world, world.erp, "POST", ".Save.", "outbound")
     die_at(world, world.qiqiao, "POST", "/contacts", "contacts")

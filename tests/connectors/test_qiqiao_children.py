@@ -53,7 +53,7 @@ def test_calls_follow_the_pages_and_not_the_parents(world, age):
         summary = world.stage(stage, "customers")
         assert summary.outcome == "done", summary.message
         assert len(world.qiqiao.calls) - before <= 30
-    assert summary.figures["updated"] == 0
+    assert summary.metrics["updated"] == 0
     assert_mirrored_whole(world)
 
 

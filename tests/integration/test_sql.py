@@ -160,7 +160,7 @@ def test_the_window_follows_the_columns_zone(world, bi, kind, timezone):
     read_table(world, modified="at", start=local_time(world, 3600), page_size=2)
     assert pull(world).keys() == set("1234")
     bi.insert("t", {"id": 5, "at": local_time(world, 0, bi.zone)})
-    assert world.stage("pull", "t").figures["read"] == 1
+    assert world.stage("pull", "t").metrics["read"] == 1
     assert world.mirror("t")["5"]["at"] == "2026-03-02T10:00:01+08:00"
 
 

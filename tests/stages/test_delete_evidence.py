@@ -183,7 +183,7 @@ def test_a_round_list_that_cannot_be_split_is_named(world, api, rows, named):
     load(world, api, "no window", ages=[DAY] * rows)
     summary = world.stage("reconcile", "rows")
     assert summary.outcome == "done"
-    assert summary.figures.get("possible_cap") == named
+    assert summary.metrics.get("possible_cap") == named
 
 
 @pytest.mark.parametrize(("old", "gone"), [(1, ["1"]), (3, [])])

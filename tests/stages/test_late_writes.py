@@ -165,6 +165,6 @@ def test_a_delivery_takes_at_most_four_aws_calls(world, orders):
         world.stage("pull", "orders")
         world.stage("generate", "orders")
         world.aws.calls.clear()
-        assert world.stage("deliver", "orders").figures["done"] == count
+        assert world.stage("deliver", "orders").metrics["done"] == count
         calls.append(len(world.aws.calls))
     assert (calls[1] - calls[0]) / 12 <= 4

@@ -50,7 +50,7 @@ def test_an_older_version_never_replaces_a_newer_one(world, customers):
     world.stage("pull", "customers")
     customers.edit(record_id, {"name": "旧"}, at=world.clock.now() - 60)
     customers.records[record_id].version = 1
-    assert world.stage("pull", "customers").figures["older"] == 1
+    assert world.stage("pull", "customers").metrics["older"] == 1
     assert mirrored(world)[record_id] == {"name": "新"}
 
 
@@ -73,7 +73,7 @@ def test_rows_that_cannot_be_stored_are_set_aside_and_the_rest_go_on(world):
     rows = [{}, {"sku": "A"}, {"sku": "B", "x": "x" * limits.RECORD_BYTES}, {"sku": "C", "x": deep}]
     ids = [world.shop.add("goods", row) for row in rows]
     summary = world.stage("pull", "goods")
-    assert (summary.exit_status, summary.figures["set_aside"]) == (0, 3)
+    assert (summary.exit_status, summary.metrics["set_aside"]) == (0, 3)
     assert list(world.mirror("goods")) == ["A"]
     world.stage("pull", "goods")
     assert world.store.states.count_aside("goods") == 3
@@ -113,7 +113,7 @@ def test_a_pull_by_hand_sees_what_was_saved_in_the_same_second(world, customers)
 def test_a_backfill_counts_and_leaves_the_watermark_alone(world, customers):
     ids = fill(world, customers, 130)
     summary = world.stage("backfill", "customers")
-    assert (summary.figures["in_source"], summary.figures["in_mirror"]) == (130, 130)
+    assert (summary.metrics["in_source"], summary.metrics["in_mirror"]) == (130, 130)
     assert f"syncline watermark customers --set {int(world.clock.now())}" in summary.message
     assert world.progress("customers").read.watermark is None
 

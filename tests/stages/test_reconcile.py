@@ -66,9 +66,9 @@ def test_a_small_mirror_is_compared_in_one_walk_with_the_same_result(
     customers.edit(ids[1], {"name": "改过"}, at=long_ago)
     customers.add({"name": "迟到"}, at=long_ago)
     world.aws.meter = meter = Meter()
-    figures = world.stage("reconcile", "customers").figures
+    metrics = world.stage("reconcile", "customers").metrics
     assert meter.read_units < most_units
-    assert figures.items() >= {"created": 1, "updated": 1, "deleted": 1, "records": 60}.items()
+    assert metrics.items() >= {"created": 1, "updated": 1, "deleted": 1, "records": 60}.items()
     assert mirrored(world) == customers.variables()
 
 
@@ -191,7 +191,7 @@ def test_a_reconcile_follows_a_source_that_went_back(world, customers, ids):
     edit_then_restore(world, customers, ids[:2])
     summary = world.stage("reconcile", "customers")
     assert summary.outcome == "done"
-    assert summary.figures["restored"] == 2
+    assert summary.metrics["restored"] == 2
     assert mirrored(world) == customers.variables()
 
 
@@ -221,7 +221,7 @@ def test_one_stale_reply_does_not_put_a_record_back(world, customers):
     customers.edit(record_id, {"name": "改过"})
     world.stage("pull", "customers")
     world.qiqiao.fail(when=is_list, body=stale)
-    assert world.stage("reconcile", "customers", force=True).figures["older"] == 1
+    assert world.stage("reconcile", "customers", force=True).metrics["older"] == 1
     assert mirrored(world) == customers.variables()
 
 

@@ -204,7 +204,7 @@ def test_rows_that_a_missing_permission_hid_from_the_first_load_arrive_with_a_pu
     add_rows(world, 3)
     world.stage("pull", "goods")
     assert_mirrored(world)
-    assert world.stage("pull", "goods").figures["read"] == 0
+    assert world.stage("pull", "goods").metrics["read"] == 0
 
 
 def test_the_cursor_may_be_a_field_of_the_last_row(world):

@@ -93,7 +93,7 @@ def test_rows_that_a_wider_filter_lets_in_are_not_late(world, loaded):
     loaded(where="{{ false }}")
     pull_while_rows_are_added(world, 2, every=600)
     mirror_shop(world)
-    assert world.stage("reconcile", "goods").figures["created"] == 3
+    assert world.stage("reconcile", "goods").metrics["created"] == 3
     assert concerns(world) == []
 
 

@@ -19,7 +19,7 @@ def test_a_delivered_order_gets_its_receipt_and_is_not_sent_again(world):
     world.run("order_receipts")
     receipt = world.jobs("orders")["SO-1"].receipt
     assert form.variables()[order]["ERP单号"] == receipt
-    assert world.run("orders").figures["done"] == 0
+    assert world.run("orders").metrics["done"] == 0
 
     world.run("order_receipts")
     form.edit(order, {"ERP单号": None})

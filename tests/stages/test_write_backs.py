@@ -58,7 +58,7 @@ def test_an_edit_of_another_field_sends_nothing(world, orders):
     order = orders.add({"no": "SO-1"})
     runs(world)
     orders.edit(order, {"memo": "urgent"})
-    assert world.run("back").figures["done"] == 0
+    assert world.run("back").metrics["done"] == 0
 
 
 def test_a_write_back_of_the_current_time_is_made_once(world, orders):

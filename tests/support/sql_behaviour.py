@@ -57,7 +57,7 @@ class SourceBehaviour(_Connected):
         db.run("update t set name = 'c' where id = 2")
         db.run("delete from t where id = 3")
         db.insert("t", {"id": 9, "name": "no time", "at": None})
-        assert world.stage("pull", "t").figures["read"] == 2
+        assert world.stage("pull", "t").metrics["read"] == 2
         names = {key: row["name"] for key, row in pull(world, "reconcile").items()}
         assert names == {"1": "b", "2": "c", "9": "no time"} | dict.fromkeys("45678", "a")
 
@@ -75,7 +75,7 @@ class SourceBehaviour(_Connected):
         read_table(world, modified="at", created="made")
         pull(world)
         db.insert("t", {"id": 2, "made": local_time(world)})
-        assert world.stage("pull", "t").figures["read"] == 1
+        assert world.stage("pull", "t").metrics["read"] == 1
         assert world.mirror("t").keys() == {"1", "2"}
 
     def test_a_column_that_the_server_fills_in_its_own_zone_is_not_missed(self, world, db):
@@ -95,7 +95,7 @@ class SourceBehaviour(_Connected):
         read_table(world, modified="at", start="2026-01-01", page_size=2)
         assert len(pull(world)) == 5
         db.insert("t", {"id": 5, "at": now * unit})
-        assert world.stage("pull", "t").figures["read"] == 1
+        assert world.stage("pull", "t").metrics["read"] == 1
 
     def test_a_view_with_odd_names_a_key_of_two_columns_and_no_time(self, world, db):
         db.run('drop view if exists "库存 View"')
@@ -123,7 +123,7 @@ class SourceBehaviour(_Connected):
         db.create("t", "id int, name text")
         db.insert("t", *({"id": n, "name": "a"} for n in (1, None, 2, 3)))
         read_table(world, page_size=2)
-        assert world.stage("pull", "t").figures["set_aside"] == 1
+        assert world.stage("pull", "t").metrics["set_aside"] == 1
         assert world.mirror("t").keys() == {"1", "2", "3"}
 
     def test_probe_names_a_missing_table_or_column(self, world, db):

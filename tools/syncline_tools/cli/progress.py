@@ -72,8 +72,8 @@ class ProgressDisplay:
 
     def _write_line(self) -> None:
         if self._as_json:
-            figures = {"stage": self._stage, "done": self._done, "total": self._total}
-            sys.stderr.write(json_line(figures | {"level": "INFO", "message": "progress"}))
+            metrics = {"stage": self._stage, "done": self._done, "total": self._total}
+            sys.stderr.write(json_line(metrics | {"level": "INFO", "message": "progress"}))
         else:
             say(f"{self._stage}: {self._count or 'working'}")
 

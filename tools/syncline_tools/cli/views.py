@@ -53,9 +53,9 @@ def _counts(counts: Mapping[str, Json], between: str = ", ") -> str:
 
 
 def _stage(row: rows.RunRow) -> dict[str, str]:
-    figures = {k: v for k, v in row.items() if k not in (*_SUMMARY, "watermark", "records")}
+    metrics = {k: v for k, v in row.items() if k not in (*_SUMMARY, "watermark", "records")}
     shown = {key: row.get(key) for key in ("strategy", "stage", "outcome", "seconds", "records")}
-    return cells(shown) | {"work": _counts(figures) or "nothing to do" * (not row["message"])}
+    return cells(shown) | {"work": _counts(metrics) or "nothing to do" * (not row["message"])}
 
 
 def _run(row: rows.RunRow) -> dict[str, str]:

@@ -22,13 +22,13 @@ _BUSY_WAIT = 5
 
 def watermark(call: Call, time: str | None) -> Result[WatermarkRow]:
     run, wanted = call.run, call.time(time)
-    zone, feeder = run.strategy.zone, run.strategy.mirror
-    progress = run.store.states.progress(feeder)
+    zone, upstream = run.strategy.zone, run.strategy.mirror
+    progress = run.store.states.progress(upstream)
     row = WatermarkRow(strategy=run.name, watermark=progress.read.watermark, timezone=str(zone))
     if wanted is None:
         return Result([row])
-    if feeder != run.name:
-        raise UsageError(f"{run.name} is fed by the mirror of {feeder}. Set its watermark.")
+    if upstream != run.name:
+        raise UsageError(f"{run.name} is fed by the mirror of {upstream}. Set its watermark.")
     # A pull by hand reads to the end of the second in which it was asked for.
     if wanted > run.clock.now() + 1:
         raise UsageError(

@@ -83,7 +83,7 @@ def _generate(snapshot: StrategySnapshot) -> Iterator[Reason]:
         yield f"Its jobs cannot be built. {state.error}", command
         return
     since = _latest(snapshot, state.ran_at)
-    if snapshot.feeder.read.journal <= state.cursor or snapshot.now - since <= GRACE:
+    if snapshot.upstream.read.journal <= state.cursor or snapshot.now - since <= GRACE:
         return
     due = _changed_after(snapshot, since)
     if strategy.source.mirror and strategy.schedule:
@@ -126,5 +126,5 @@ def _changed_after(snapshot: StrategySnapshot, since: float) -> float:
         for run in snapshot.runs(snapshot.strategy.mirror)
         if any(run.get(figure) for figure in ("created", "updated", "deleted"))
     ]
-    unrecorded = snapshot.now if snapshot.feeder.read.is_held(snapshot.now) else since
+    unrecorded = snapshot.now if snapshot.upstream.read.is_held(snapshot.now) else since
     return min((end for end in ends if end > since), default=unrecorded)

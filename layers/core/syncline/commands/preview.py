@@ -24,7 +24,7 @@ from syncline.store.shards import can_be_id
 
 def preview(call: Call, typed: str | None) -> Result[SourcePreviewRow | TargetPreviewRow]:
     if typed is None:
-        return Result([redact(_source_row(call.run_of(call.run.feeder)))])
+        return Result([redact(_source_row(call.run_of(call.run.upstream)))])
     run, builder = call.run, builder_for(call.run, dry=True)
     matches = search_to_the_end(run, typed)
     jobs = [stored.job for stored in best_jobs(run, typed, matches)]
@@ -69,10 +69,10 @@ def _input(run: Run, inputs: JobInputs, typed: str, ids: list[str], jobs: list[J
     if found := [source for source in inputs.load(wanted) if source.data]:
         refuse_several(run, typed, {one.id: "deleted" if one.deleted else "live" for one in found})
         return found[0]
-    feeder = run.strategy.mirror
+    upstream = run.strategy.mirror
     raise UsageError(
-        f"The mirror of {feeder} has no record with the id or number {typed}. "
-        f"`syncline pull {feeder}` brings new ones, and `syncline export {feeder}` lists them."
+        f"The mirror of {upstream} has no record with the id or number {typed}. "
+        f"`syncline pull {upstream}` brings new ones, and `syncline export {upstream}` lists them."
     )
 
 

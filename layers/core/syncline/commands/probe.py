@@ -21,7 +21,7 @@ _CLOCK_TOLERANCE = 30
 
 
 def probe(call: Call) -> Result[ProbeRow]:
-    run = call.run_of(call.run.feeder)
+    run = call.run_of(call.run.upstream)
     faults = _diagnose(run.source)
     result = Result([], "\n".join(faults), 1) if faults else _probe_source(run)
     if call.strategy.target is None:

@@ -80,7 +80,7 @@ def search_unbuilt(run: Run, typed: str, after: int | None) -> Iterator[tuple[in
     """
     by = run.strategy.source.gather.by if run.strategy.source.gather else []
     path = by[0] if len(by) > 1 and not is_template(by[0]) else own_number_path(run)
-    if path is None or path == run.feeder.source.number:
+    if path is None or path == run.upstream.source.number:
         return
     after = after or run.store.states.progress(run.name).generate.cursor
     for entry in run.mirror.journal.after(after):
@@ -159,7 +159,7 @@ def _spellings(typed: str) -> dict[str, NumberKind]:
 
 
 def _records(run: Run, spellings: dict[str, NumberKind]) -> dict[str, NumberKind]:
-    mirror, id_path = run.mirror, run.feeder.source.id
+    mirror, id_path = run.mirror, run.upstream.source.id
     found = {name: spellings[name] for name in mirror.heads(spellings)}
     for text in spellings:
         numbered = [record.head.id for record in mirror.numbered(text)]

@@ -30,7 +30,7 @@ class StrategySnapshot:
         self.name, self.now = self.strategy.name, self.runtime.clock.now()
         both = self.runtime.store.states.progress_of({self.name, self.strategy.mirror})
         self.progress: Progress = both[self.name]
-        self.feeder: Progress = both[self.strategy.mirror]
+        self.upstream: Progress = both[self.strategy.mirror]
         self._runs: dict[str, list[JsonObject]] = {}
 
     @property

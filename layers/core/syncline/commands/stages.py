@@ -63,7 +63,7 @@ def run_stages(
         if summaries[-1].outcome is RunOutcome.PAUSED:
             break
         if summaries[-1].outcome is RunOutcome.UNFINISHED:
-            stalls = stalls + 1 if summaries[-1].figures.get("stalled") else 0
+            stalls = stalls + 1 if summaries[-1].metrics.get("stalled") else 0
             if stalls < _MAX_STALLS:
                 return _result(summaries, continuation=call.continuation([at, stalls]))
             why = (
@@ -76,13 +76,13 @@ def run_stages(
 
 def progress(call: Call) -> Result[ProgressRow]:
     saved = call.runtime.store.states.checkpoint(call.strategy.name, _PROGRESS)
-    # A function that was killed leaves its last figures behind.
+    # A function that was killed leaves its last metrics behind.
     return Result([saved["row"]] if saved and saved["until"] > call.runtime.clock.now() else [])
 
 
 @contextmanager
 def _reporting(call: Call, stage: str) -> Iterator[Callable[[int, int | None], None] | None]:
-    """Gives the stage's `on_progress`. In a function, that stores the figures for `progress`."""
+    """Gives the stage's `on_progress`. In a function, that stores the metrics for `progress`."""
     if call.options.on_stage:
         call.options.on_stage(stage)
     if call.options.on_progress or not math.isfinite(call.options.deadline):

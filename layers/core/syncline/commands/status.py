@@ -52,7 +52,7 @@ def status(call: Call, name: str | None, runs: int | None) -> Result[StatusRow]:
 
 
 def _row(snapshot: StrategySnapshot, robots: dict[str, str]) -> StatusRow:
-    strategy, own, read = snapshot.strategy, snapshot.progress, snapshot.feeder.read
+    strategy, own, read = snapshot.strategy, snapshot.progress, snapshot.upstream.read
     states, concerns = snapshot.runtime.store.states, concerns_of(snapshot)
     last = next(iter(states.runs(snapshot.name, 1)), {})
     held = [concern.message for concern in concerns if concern.kind == "held"]
@@ -107,14 +107,14 @@ def _next_run(snapshot: StrategySnapshot) -> int | None:
 
 def _routine_step(snapshot: StrategySnapshot) -> str | None:
     """The next command for a strategy that has no concern."""
-    name, feeder, read = snapshot.name, snapshot.strategy.mirror, snapshot.feeder.read
+    name, upstream, read = snapshot.name, snapshot.strategy.mirror, snapshot.upstream.read
     states = {slot.state for slot in snapshot.open_jobs}
     unbuilt = snapshot.strategy.target and read.journal > snapshot.progress.generate.cursor
     steps = [
         (snapshot.changed_binding, f"rebind {name}"),
-        (read.loaded_at is None and read.watermark is None, f"backfill {feeder}"),
+        (read.loaded_at is None and read.watermark is None, f"backfill {upstream}"),
         (snapshot.progress.control.paused, f"resume {name}"),
-        (read.watermark is None or "pull" in read.errors, f"pull {feeder}"),
+        (read.watermark is None or "pull" in read.errors, f"pull {upstream}"),
         (unbuilt, f"generate {name}"),
         (states & ACTIVE or snapshot.tasks["waiting"], f"deliver {name}"),
         (State.BLOCKED in states, f"jobs {name} --state blocked"),

@@ -334,10 +334,10 @@ class Target(ABC):
 class SupportsEditCheck(Protocol):
     """A target that may write onto the very records that its strategy reads."""
 
-    def check_edits(self, strategy: Strategy, feeder: Strategy, source: Source) -> None:
+    def check_edits(self, strategy: Strategy, upstream: Strategy, source: Source) -> None:
         """From now on, answer `Verdict.STALE` instead of overwriting an edit not yet mirrored.
 
-        `feeder` is the strategy that reads `source`: `strategy` itself, or its `mirror`.
+        `upstream` is the strategy that reads `source`: `strategy` itself, or its `mirror`.
         """
 
 

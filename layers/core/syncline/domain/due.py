@@ -90,28 +90,30 @@ def next_generate(timed: Timed, progress: Progress, now: float) -> float | None:
 
 
 def generate_is_due(
-    timed: Timed, feeding: Timed, everyone: Mapping[str, Progress], config_digest: str, now: float
+    timed: Timed, upstream: Timed, everyone: Mapping[str, Progress], config_digest: str, now: float
 ) -> bool:
-    """`feeding` is the strategy that fills the mirror, which may be `timed` itself."""
-    progress, feeder = everyone[timed.name], everyone[feeding.name]
+    """`upstream` is the strategy that fills the mirror, which may be `timed` itself."""
+    progress, upstream_progress = everyone[timed.name], everyone[upstream.name]
     state = progress.generate
     # Waiting for the reader lets a burst of edits, or a document's rows, be seen together.
-    if state.is_held(now) or feeder.read.is_held(now):
+    if state.is_held(now) or upstream_progress.read.is_held(now):
         return False
     if state.open or state.unfinished or state.unannounced:
         return True
-    if state.gathered and state.aside_changes != feeder.read.aside_changes:
+    if state.gathered and state.aside_changes != upstream_progress.read.aside_changes:
         return True
     if state.recheck_requests != progress.control.recheck_requests:
         return True
-    if state.source and not state.settings.startswith(settings_version(config_digest, feeder.read)):
+    if state.source and not state.settings.startswith(
+        settings_version(config_digest, upstream_progress.read)
+    ):
         return True
     if any(has_news(Topic.parse(name), at, everyone, now) for name, at in state.positions.items()):
         return True
-    if needs_extra_pull(feeding, feeder, state, now, by_hand=False):
+    if needs_extra_pull(upstream, upstream_progress, state, now, by_hand=False):
         return True
-    scheduled = None if feeder is progress else next_generate(timed, progress, now)
-    return feeder.read.journal > state.cursor if scheduled is None else scheduled <= now
+    scheduled = None if upstream_progress is progress else next_generate(timed, progress, now)
+    return upstream_progress.read.journal > state.cursor if scheduled is None else scheduled <= now
 
 
 def settings_version(config_digest: str, read: ReadState) -> str:
@@ -140,20 +142,23 @@ def has_news(topic: Topic, position: int, everyone: Mapping[str, Progress], now:
 
 
 def needs_extra_pull(
-    feeding: Timed, feeder: Progress, state: GenerateState, now: float, *, by_hand: bool
+    upstream: Timed, upstream_progress: Progress, state: GenerateState, now: float, *, by_hand: bool
 ) -> bool:
     """Whether gathered documents have waited long enough, and only a pull must confirm that.
 
     The schedule makes one such pull for each scheduled one, and none if the next is near.
     """
-    read, awaited = feeder.read, state.positions.get(str(Topic(Kind.READ, feeding.name)))
+    read, awaited = (
+        upstream_progress.read,
+        state.positions.get(str(Topic(Kind.READ, upstream.name))),
+    )
     # A pull that failed is left to the schedule, which knows when to try again.
     is_healthy = read.pulled_at is not None and read.pulled_at == read.caught_up_at
-    if awaited is None or not is_healthy or feeder.control.paused:
+    if awaited is None or not is_healthy or upstream_progress.control.paused:
         return False
     if not complete_at(read) < awaited <= now:
         return False
-    is_near = (next_pull(feeding, feeder, now) or now) <= now + _NEAR_PULL
+    is_near = (next_pull(upstream, upstream_progress, now) or now) <= now + _NEAR_PULL
     return by_hand or not (is_near or read.slowdown or read.pulled_at == state.extra_pull_at)
 
 

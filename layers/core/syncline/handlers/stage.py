@@ -87,19 +87,19 @@ def _run(deployment: Deployment, stage: str, name: str, **how: Any) -> JsonObjec
 
 def _publish_counts(deployment: Deployment, summary: "Summary") -> None:
     if summary.stage == "deliver":
-        publish(deployment.stack, {"DocumentsDelivered": summary.figures.get("done", 0)})
+        publish(deployment.stack, {"DocumentsDelivered": summary.metrics.get("done", 0)})
     elif summary.stage != "generate":
         publish(deployment.stack, {"RecordsChanged": _records_changed(summary)})
 
 
 def _records_changed(summary: "Summary") -> int:
-    return sum(summary.figures.get(kind, 0) for kind in ("created", "updated", "deleted"))
+    return sum(summary.metrics.get(kind, 0) for kind in ("created", "updated", "deleted"))
 
 
 def _wake(deployment: Deployment, summary: "Summary") -> None:
     """Start the stages that this run made due, or that had to wait for its lease."""
     stage, name, changed = summary.stage, summary.strategy, _records_changed(summary) > 0
-    if stage == "generate" and not any(summary.figures.values()):
+    if stage == "generate" and not any(summary.metrics.values()):
         return  # It changed no job, so there is no need to search the queue.
     try:
         for following, names in deployment.scheduler().due_after(stage, name, changed=changed):

@@ -26,10 +26,10 @@ def source_binding(source: Source, spec: SourceSpec) -> JsonObject:
     return _binding(source.identity | {"id": id_path(source, spec)})
 
 
-def feed_binding(strategy: Strategy, feeder: ReadState) -> JsonObject:
+def feed_binding(strategy: Strategy, upstream: ReadState) -> JsonObject:
     """The mirror and the `gather` key, which together decide the ids of jobs."""
     gather = strategy.source.gather
-    identity = {"mirror": strategy.mirror, "generation": feeder.generation}
+    identity = {"mirror": strategy.mirror, "generation": upstream.generation}
     if gather and any(map(is_template, gather.by)):  # A row's day depends on the zone.
         identity["timezone"] = strategy.timezone
     return _feed_binding(identity | {"gather": gather and list(gather.by)})
@@ -62,17 +62,17 @@ class Bindings:
     """Compares one strategy's stored bindings with its configuration."""
 
     strategy: Strategy
-    feeder: Strategy  # the strategy that fills its mirror, which is often itself
+    upstream: Strategy  # the strategy that fills its mirror, which is often itself
     states: States
     # Opening a system needs its secrets, so it waits until there is a binding to compare.
     open_source: Callable[[], Source]
     open_target: Callable[[], Target]
 
     def source(self) -> JsonObject:
-        return source_binding(self.open_source(), self.feeder.source)
+        return source_binding(self.open_source(), self.upstream.source)
 
     def feed(self) -> JsonObject:
-        return feed_binding(self.strategy, self.states.progress(self.feeder.name).read)
+        return feed_binding(self.strategy, self.states.progress(self.upstream.name).read)
 
     def target(self) -> JsonObject:
         return target_binding(self.open_target())

@@ -120,7 +120,9 @@ class _Comparison:
     def _same_source(self, name: str) -> bool:
         feed = self._stored[name].generate.source
         theirs = self._stored_source(feed_identity(feed)["mirror"] if feed else name)
-        mine = theirs and (self._stored_source(self.bindings.feeder.name) or self.bindings.source())
+        mine = theirs and (
+            self._stored_source(self.bindings.upstream.name) or self.bindings.source()
+        )
         return bool(theirs and mine and theirs["digest"] == mine["digest"])
 
     def _stored_source(self, mirror: str) -> JsonObject | None:

@@ -19,7 +19,7 @@ _JOBS_AT_A_TIME = 500
 def own_number_path(run: Run) -> str | None:
     """The `source.number` of a mirror-fed strategy, if the mirror lists records by another."""
     spec = run.strategy.source
-    is_own = spec.mirror and not spec.gather and spec.number != run.feeder.source.number
+    is_own = spec.mirror and not spec.gather and spec.number != run.upstream.source.number
     return spec.number if is_own else None
 
 

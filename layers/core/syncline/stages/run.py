@@ -121,21 +121,21 @@ class Connectors:
     @cached_property
     def source_connector(self) -> Connector:
         """For a strategy that is fed by a mirror, this is the connector that feeds the mirror."""
-        connection = self.feeder.source.connection
+        connection = self.upstream.source.connection
         assert connection is not None
         return self._connector(connection)
 
     @cached_property
     def source(self) -> Source:
-        return self.source_connector.source(self.feeder.source, self.renderer)
+        return self.source_connector.source(self.upstream.source, self.renderer)
 
     @property
-    def feeder(self) -> Strategy:
+    def upstream(self) -> Strategy:
         return self.runtime.project.strategy(self.strategy.mirror)
 
     @property
     def id_path(self) -> IdPath:
-        return id_path(self.source, self.feeder.source)
+        return id_path(self.source, self.upstream.source)
 
     @property
     def target_spec(self) -> TargetSpec:
@@ -156,7 +156,7 @@ class Connectors:
             return self.target_connector.target(self.name, self.target_spec, self.renderer)
 
         states = self.runtime.store.states
-        return Bindings(self.strategy, self.feeder, states, lambda: self.source, open_target)
+        return Bindings(self.strategy, self.upstream, states, lambda: self.source, open_target)
 
     def close(self) -> None:
         for connector in self._connectors.values():
@@ -216,7 +216,7 @@ class Run(Connectors):
 
     def source_params(self, start: int, end: int) -> JsonObject:
         """The source's `request` for one window."""
-        tree = self.feeder.source.request_template
+        tree = self.upstream.source.request_template
         params: JsonObject = self.renderer.render(tree, LAST_SYNC_TIME=start, CURRENT_TIME=end)
         return params
 
@@ -239,8 +239,8 @@ class Run(Connectors):
     def check_bindings(self, progress: Progress) -> None:
         """Raises `HeldError` if its source or target has changed, or if it is a duplicate."""
         if self.strategy.source.mirror:
-            with closing(Run(self.runtime, self.feeder, "pull")) as feeding:
-                feeding.check_bindings(self.store.states.progress(feeding.name))
+            with closing(Run(self.runtime, self.upstream, "pull")) as upstream_run:
+                upstream_run.check_bindings(self.store.states.progress(upstream_run.name))
         strategies, delivers = self.runtime.project.strategies, self.stage == "deliver"
         reason = self.bindings.stop_reason(progress) or check_duplicate(
             strategies, self.bindings, progress, self.store, delivers=delivers

@@ -35,7 +35,7 @@ class Summary:
     seconds: float
     outcome: RunOutcome
     message: str | None
-    figures: JsonObject
+    metrics: JsonObject
     crashed: bool = False  # it failed because of a bug in syncline
 
     @property
@@ -44,7 +44,7 @@ class Summary:
 
     def as_json(self) -> JsonObject:
         keys = ("strategy", "stage", "run", "started", "seconds", "outcome", "message")
-        return {key: getattr(self, key) for key in keys} | self.figures
+        return {key: getattr(self, key) for key in keys} | self.metrics
 
 
 def run_stage(runtime: Runtime, stage: str, strategy: str, options: Options) -> Summary:
@@ -62,9 +62,9 @@ def run_stage(runtime: Runtime, stage: str, strategy: str, options: Options) -> 
             outcome, crashed = RunOutcome.FAILED, True
             message = f"A fault in {where}: {error!r}. The log has the traceback."
     seconds = round(run.clock.now() - started, 2)
-    figures = redact(dict(run.report.counts) | run.report.details)
+    metrics = redact(dict(run.report.counts) | run.report.details)
     summary = Summary(
-        run.name, stage, run.id, int(started), seconds, outcome, redact(message), figures, crashed
+        run.name, stage, run.id, int(started), seconds, outcome, redact(message), metrics, crashed
     )
     write = run.log.error if summary.exit_status else run.log.info
     write(f"{stage} {outcome}", summary=summary.as_json())
@@ -102,9 +102,9 @@ def _entry_function(stage: str) -> Callable[[Run], str | None]:
 
 def _check_usage(run: Run) -> None:
     if run.stage in _READING and run.strategy.source.mirror:
-        feeder = run.strategy.mirror
+        upstream = run.strategy.mirror
         raise UsageError(
-            f"{run.name} is fed by the mirror of {feeder}. Run `syncline {run.stage} {feeder}`."
+            f"{run.name} is fed by the mirror of {upstream}. Run `syncline {run.stage} {upstream}`."
         )
     if run.stage == "generate":
         run.require_target()

@@ -88,9 +88,9 @@ def build_requests(
 def _inputs(
     project: Project, strategy: Strategy, renderer: Renderer, rows: Sequence[JsonObject]
 ) -> list[JobInput]:
-    shaper, feeder = InputShaper(strategy, renderer), project.strategy(strategy.mirror)
-    records = [_record(feeder, row.get("id", at), row) for at, row in enumerate(rows, 1)]
-    if where := feeder.source.where:
+    shaper, upstream = InputShaper(strategy, renderer), project.strategy(strategy.mirror)
+    records = [_record(upstream, row.get("id", at), row) for at, row in enumerate(rows, 1)]
+    if where := upstream.source.where:
         records = [record for record in records if renderer.holds(where, record=record.data)]
     wholes = list(map(shaper.single, records))
     if strategy.source.gather:

@@ -43,11 +43,11 @@ class QiqiaoTarget(Target):
         owner = [strategy] if spec.id else []
         self.scope = "/".join(["qiqiao", *self.identity.values(), *owner])
 
-    def check_edits(self, strategy: Strategy, feeder: Strategy, source: Source) -> None:
-        if self._spec.id and isinstance(feeder.source, QiqiaoSourceSpec):
+    def check_edits(self, strategy: Strategy, upstream: Strategy, source: Source) -> None:
+        if self._spec.id and isinstance(upstream.source, QiqiaoSourceSpec):
             form = replace(self._form, id=source.identity["form"])
             if form.identity == source.identity:
-                self._edits = EditCheck(form, feeder.source, strategy, feeder)
+                self._edits = EditCheck(form, upstream.source, strategy, upstream)
 
     def key(self, document: Document) -> str:
         if self._number:

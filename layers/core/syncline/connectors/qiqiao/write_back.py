@@ -17,16 +17,16 @@ _REVISION = ("version", "lastModifyDate")
 class EditCheck:
     """Compares a record in Qiqiao with the mirrored copy that a request was built from.
 
-    `form` and `source` are what the mirror reads, and `feeder` is the strategy that reads it.
+    `form` and `source` are what the mirror reads, and `upstream` is the strategy that reads it.
     """
 
     def __init__(
-        self, form: Form, source: QiqiaoSourceSpec, strategy: Strategy, feeder: Strategy
+        self, form: Form, source: QiqiaoSourceSpec, strategy: Strategy, upstream: Strategy
     ) -> None:
         self._form, self._children = form, source.children
         self._own_ids = OwnIds(strategy.name)
         self._gather = strategy.source.gather
-        self._is_reshaped = any(feeder.hooks.get(point) for point in SOURCE_HOOKS)
+        self._is_reshaped = any(upstream.hooks.get(point) for point in SOURCE_HOOKS)
         self._fields_read = _fields_read(strategy, source)
         if self._is_reshaped or self._gather:
             self._fields_read = None

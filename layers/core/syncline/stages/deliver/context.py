@@ -53,7 +53,7 @@ def open_delivery_context(run: Run) -> DeliveryContext:
     rate = run.runtime.project.connection(spec.connection, run.runtime.secrets).rate
     uses_record = "record" in variables_in(spec.model_dump(exclude=_USED_BY_GENERATE))
     if isinstance(run.target, SupportsEditCheck):
-        run.target.check_edits(run.strategy, run.feeder, run.source)
+        run.target.check_edits(run.strategy, run.upstream, run.source)
     source = None if spec.is_copy else run.source  # A copy only follows the mirror.
     return DeliveryContext(
         run=run.context,

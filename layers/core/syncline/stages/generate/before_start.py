@@ -33,9 +33,9 @@ def rows_before_start(run: Run, start: int) -> Iterator[Record]:
             raise _EnoughRowsError
 
     options = replace(run.options, asked_at=None, on_progress=None)
-    feeder = Run(run.runtime, run.feeder, "confirm", options)
-    with closing(feeder), writing(feeder) as writer:
-        reader, longest = Reader.of(feeder, writer), feeder.source.longest_window
+    upstream = Run(run.runtime, run.upstream, "confirm", options)
+    with closing(upstream), writing(upstream) as writer:
+        reader, longest = Reader.of(upstream, writer), upstream.source.longest_window
         earliest = max(start - _MOST_WINDOWS * longest, 0) if longest else 0
         edges = sorted({max(start - back, earliest) for back in _SECONDS_BACK}, reverse=True)
         # A source may refuse so early a window. Then nothing more can be known.
@@ -44,6 +44,6 @@ def rows_before_start(run: Run, start: int) -> Iterator[Record]:
                 reader.read(reader.plan(begin, end), note, lambda _: [])
     for row in rows.values():
         # A request with no end also lists later rows, which the pulls bring.
-        stamps = feeder.source.metadata(row.data).stamps.values()
+        stamps = upstream.source.metadata(row.data).stamps.values()
         if not row.head.deleted and min(stamps, default=0) <= start:
             yield row

@@ -26,7 +26,7 @@ class FirstSendPolicy:
     def __init__(
         self,
         context: RunContext,
-        feeder: Strategy,
+        upstream: Strategy,
         read: ReadState,
         store: Store,
         parts: PartIndex,
@@ -36,9 +36,9 @@ class FirstSendPolicy:
         dry: bool,
     ) -> None:
         strategy = self._strategy = context.strategy
-        self._clock, self._feeder, self._dry = context.clock, feeder, dry
+        self._clock, self._upstream, self._dry = context.clock, upstream, dry
         self._open_source, self._source_params = open_source, source_params
-        self._mirror, self._parts = store.mirror(feeder.name), parts
+        self._mirror, self._parts = store.mirror(upstream.name), parts
         self._groups = store.groups(strategy.name)
         self._start = strategy.start_at
         if self._start and read.earliest is not None and not strategy.source.mirror:
@@ -71,7 +71,9 @@ class FirstSendPolicy:
     def _check_age(self, source: JobInput) -> None:
         if not self._start or (self._strategy.target and self._strategy.target.is_copy):
             return
-        path = getattr(self._feeder.source, "created", None)  # Only some connectors have this key.
+        path = getattr(
+            self._upstream.source, "created", None
+        )  # Only some connectors have this key.
         for record in source.records:
             created = record.head.created
             if created is None:  # An earlier release could read fewer spellings of a time.
@@ -90,14 +92,14 @@ class FirstSendPolicy:
                 )
 
     def _check_whole(self, source: JobInput) -> None:
-        if not (self._strategy.source.gather and self._feeder.start_at):
+        if not (self._strategy.source.gather and self._upstream.start_at):
             return
         earlier = set(self._groups.members(BEFORE_START, source.id)) - source.members.keys()
         if unread := len(earlier - self._mirror.heads(earlier).keys()):
             self._ask_a_person(
                 source,
                 f"At least {unread} of its rows are from before `start`, and were not read. "
-                f"`syncline backfill {self._feeder.name} --from DATE` reads them. As it is,",
+                f"`syncline backfill {self._upstream.name} --from DATE` reads them. As it is,",
             )
 
     def _ask_a_person(self, source: JobInput, why: str) -> NoReturn:
@@ -118,7 +120,7 @@ class FirstSendPolicy:
 
     def _in_source(self, record_id: str, asked: Dependencies) -> bool:
         """Ask the source, since the mirror learns of a cancellation only by reconcile."""
-        asked.found.add(waits.for_record(self._feeder.name, record_id))
+        asked.found.add(waits.for_record(self._upstream.name, record_id))
         record = self._mirror.get(record_id)
         if record is None or record.head.deleted:
             return False

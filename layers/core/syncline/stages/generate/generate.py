@@ -20,7 +20,7 @@ from syncline.stages.generate.gather import Gatherer
 from syncline.stages.generate.inputs import JobInput
 from syncline.stages.generate.receipt_feed import announcing_receipts
 from syncline.stages.generate.waking import Waker
-from syncline.stages.generate.wiring import group_namer, open_builder, pull_feeder
+from syncline.stages.generate.wiring import group_namer, open_builder, pull_upstream
 from syncline.stages.number_index import own_number_path
 from syncline.stages.progress_cache import ProgressCache
 from syncline.stages.run import Run
@@ -95,13 +95,13 @@ class _Pass:
 
     def pull_for_held_groups(self) -> bool:
         """Pull now if gathered documents wait only for that. Says whether a pull was made."""
-        run, feeder = self._run, self._progress[self._run.strategy.mirror]
+        run, upstream = self._run, self._progress[self._run.strategy.mirror]
         now, by_hand = run.clock.now(), run.options.by_hand
-        if not due.needs_extra_pull(run.feeder, feeder, self._state, now, by_hand=by_hand):
+        if not due.needs_extra_pull(run.upstream, upstream, self._state, now, by_hand=by_hand):
             return False
-        if by_hand or run.feeder.enabled:
-            pull_feeder(run)
-        self._state.extra_pull_at = run.store.states.progress(run.feeder.name).read.pulled_at
+        if by_hand or run.upstream.enabled:
+            pull_upstream(run)
+        self._state.extra_pull_at = run.store.states.progress(run.upstream.name).read.pulled_at
         return True
 
     def _follow_settings(self) -> None:
@@ -153,9 +153,9 @@ class _Pass:
         run, state, groups = self._run, self._state, self._run.store.groups(self._run.name)
         is_new = state.source is None and not state.gathered
         state.native_groups |= is_new
-        namer, start = group_namer(run, state), run.feeder.start_at
+        namer, start = group_namer(run, state), run.upstream.start_at
         is_loaded = self._read.loaded_at is not None  # Until then, every document is held.
-        if start and is_loaded and run.feeder.source.has_window and state.checked_start != start:
+        if start and is_loaded and run.upstream.source.has_window and state.checked_start != start:
             rows = rows_before_start(run, start)
             groups.add(BEFORE_START, [(namer.name(r.head.id, r.data), r.head.id) for r in rows])
             state.checked_start = start

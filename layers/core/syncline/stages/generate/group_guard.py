@@ -52,18 +52,18 @@ class GroupGuard:
     def __init__(
         self,
         context: RunContext,
-        feeder: Strategy,
+        upstream: Strategy,
         read: ReadState,
         inputs: JobInputs,
         source: SourceAccess | None,
         *,
         is_current: bool,
     ) -> None:
-        self._context, self._feeder, self._read = context, feeder, read
+        self._context, self._upstream, self._read = context, upstream, read
         self._inputs, self._source, self.is_current = inputs, source, is_current
         gather = context.strategy.source.gather
         assert gather
-        self._wait = feeder.source.lookback if gather.wait is None else gather.wait
+        self._wait = upstream.source.lookback if gather.wait is None else gather.wait
         self._outage: str | None = None
         self._pulls, self._pull_failed = 0, False
         self._gone: set[str] = set()  # rows that this guard has found to be deleted
@@ -71,7 +71,7 @@ class GroupGuard:
         self.complete_at = complete_at(read)
 
     def read_after(self, at: float) -> Wait:
-        return waits.for_read(self._feeder.name, max(at, self.complete_at + 1))
+        return waits.for_read(self._upstream.name, max(at, self.complete_at + 1))
 
     def require_at_rest(self, group: JobInput) -> None:
         """Raises unless a complete read began at least `gather.wait` after the last change."""
@@ -82,12 +82,14 @@ class GroupGuard:
         if not self.complete_at or group.unnoted or any(is_partial(self._read, e) for e in entries):
             self._wait_for_complete_read(quiet_at)
         if quiet_at > self.complete_at:
-            feeder = self._feeder
+            upstream = self._upstream
             raise GroupNotReadyError(
                 f"Its rows may still be changing. It is built after the first pull of "
-                f"{feeder.name} from {format_time(quiet_at, feeder.zone)} on (`gather.wait`).",
+                f"{upstream.name} from {format_time(quiet_at, upstream.zone)} on (`gather.wait`).",
                 self.read_after(quiet_at),
-                first_due(feeder.schedule, feeder.zone, quiet_at) if feeder.schedule else quiet_at,
+                first_due(upstream.schedule, upstream.zone, quiet_at)
+                if upstream.schedule
+                else quiet_at,
             )
 
     def without_gone_rows(self, group: JobInput) -> JobInput:
@@ -101,7 +103,7 @@ class GroupGuard:
             self._pull(self._source)
         if self._may_lack_moved_rows(group):
             self._require_no_news()
-        settings, changed_at = self._feeder.reconcile, _changed_at(group)
+        settings, changed_at = self._upstream.reconcile, _changed_at(group)
         # A reconcile during the wait may have come before the delete that belongs to the change.
         is_checked = reconciled_at(self._read) >= changed_at + max(self._wait, 1)
         older = self._older_rows(group)
@@ -112,8 +114,8 @@ class GroupGuard:
             group, problem = self._confirm(self._source, group, older)
         if problem and reconciled_at(self._read) < changed_at:
             raise GroupNotReadyError(
-                f"It waits for `syncline reconcile {self._feeder.name}`, because its earlier rows "
-                f"could not be checked in the source: {problem}",
+                f"It waits for `syncline reconcile {self._upstream.name}`, because its earlier "
+                f"rows could not be checked in the source: {problem}",
                 self.read_after(0),
             )
         return group
@@ -125,14 +127,14 @@ class GroupGuard:
         """
         began = read_time(self._read, _last_entry(group))
         is_last_read = began is not None and began >= self.complete_at
-        return is_last_read and self._wait > 0 and self._feeder.source.has_window
+        return is_last_read and self._wait > 0 and self._upstream.source.has_window
 
     def _older_rows(self, group: JobInput) -> list[str]:
         """The rows that were read before the group's last change was made."""
         last, changed_at = _last_entry(group), _changed_at(group)
         last_read, began = read_number(self._read, last), read_time(self._read, last)
         changed_during_read = began is not None and changed_at >= began
-        has_window = self._feeder.source.has_window
+        has_window = self._upstream.source.has_window
 
         def is_older(member: Member) -> bool:
             # Rows without a window all count as changed when read, which says nothing of order.
@@ -182,7 +184,7 @@ class GroupGuard:
             try:
                 return confirm(rows)
             except LeaseBusyError:
-                self._outage = f"another run is reading {self._feeder.name}."
+                self._outage = f"another run is reading {self._upstream.name}."
             except (TransientError, RejectedError, UnprovedWindowError) as error:
                 self._outage = str(error)
                 self._context.report.faults.append(f"Gathered rows could not be checked: {error}")
@@ -192,7 +194,7 @@ class GroupGuard:
         )
 
     def _wait_for_complete_read(self, at: float) -> NoReturn:
-        name = self._feeder.name
+        name = self._upstream.name
         raise GroupNotReadyError(
             f"Some of its rows may be missing, because a read of {name} is not complete. It is "
             f"built after a complete one. If this lasts, see `syncline status {name}`.",

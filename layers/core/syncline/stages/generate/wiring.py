@@ -33,17 +33,17 @@ def group_namer(run: Run, state: GenerateState) -> GroupNamer:
     return GroupNamer(job_inputs(run), groups, format_1=not state.native_groups)
 
 
-def pull_feeder(run: Run, **changes: Any) -> Summary:
+def pull_upstream(run: Run, **changes: Any) -> Summary:
     """Pull the mirror that feeds this run. `changes` are made to the options of the run."""
     options = replace(run.options, force=False, on_progress=None, **changes)
-    return run_stage(run.runtime, "pull", run.feeder.name, options)
+    return run_stage(run.runtime, "pull", run.upstream.name, options)
 
 
 def _pull_again(run: Run, entry: int) -> set[str] | None:
     """Pull up to now. Returns the rows changed after this journal entry, or None if it failed."""
     # A later end also keeps the rows that are edited during this pull. Other sources may refuse it.
     ahead = _PULL_AHEAD if run.source.checker and not run.source.longest_window else 0
-    if pull_feeder(run, ahead=ahead, asked_at=run.clock.now()).outcome is not RunOutcome.DONE:
+    if pull_upstream(run, ahead=ahead, asked_at=run.clock.now()).outcome is not RunOutcome.DONE:
         return None
     return {row for later in run.mirror.journal.after(entry) for row in later.ids}
 
@@ -82,12 +82,12 @@ def builder_for(run: Run, *, dry: bool = False) -> Builder:
 def open_builder(
     run: Run, progress: Mapping[str, Progress], listener: SaveListener | None, *, is_current: bool
 ) -> Builder:
-    spec, feeder, dry = run.target_spec, run.feeder, listener is None
-    read, inputs, guard = progress[feeder.name].read, job_inputs(run), None
+    spec, upstream, dry = run.target_spec, run.upstream, listener is None
+    read, inputs, guard = progress[upstream.name].read, job_inputs(run), None
     if run.strategy.source.gather:
         pull = partial(_pull_again, run, read.journal)
         access = None if dry else SourceAccess(partial(confirm_records, run), pull)
-        guard = GroupGuard(run.context, feeder, read, inputs, access, is_current=is_current)
+        guard = GroupGuard(run.context, upstream, read, inputs, access, is_current=is_current)
     parts = part_index(run, progress[run.name])
     project, build = run.runtime.project, (lambda _: False) if dry else partial(_build_indexes, run)
     return Builder(
@@ -102,7 +102,7 @@ def open_builder(
         run.hook_factory,
         FirstSendPolicy(
             run.context,
-            feeder,
+            upstream,
             read,
             run.store,
             parts,
@@ -110,7 +110,9 @@ def open_builder(
             run.source_params,
             dry=dry,
         ),
-        WriteBacks(run.target, spec.when, same_system=spec.connection == feeder.source.connection),
+        WriteBacks(
+            run.target, spec.when, same_system=spec.connection == upstream.source.connection
+        ),
         guard,
         listener,
     )

@@ -61,21 +61,21 @@ def confirm_records(run: Run, ids: Iterable[str]) -> Confirmation:
 
     Raises `LeaseBusyError` while another run reads that source.
     """
-    if not run.feeder.reconcile.deletes:
+    if not run.upstream.reconcile.deletes:
         return Confirmation(set(), {})
     heads = run.mirror.heads(ids).values()
     findings = Findings(missing={head.id: head.revision for head in heads if not head.deleted})
     if not findings.missing:
         return Confirmation(set(), {})
     options = replace(run.options, force=False, asked_at=None, on_progress=None)
-    feeder = Run(run.runtime, run.feeder, "confirm", options)
-    with closing(feeder), writing(feeder) as writer:
-        reader = Reader.of(feeder, writer)
-        confirmer = Confirmer.of(feeder, reader, Checkpoint(reader.plan(0, 0), findings))
+    upstream = Run(run.runtime, run.upstream, "confirm", options)
+    with closing(upstream), writing(upstream) as writer:
+        reader = Reader.of(upstream, writer)
+        confirmer = Confirmer.of(upstream, reader, Checkpoint(reader.plan(0, 0), findings))
         confirmer.confirm()
         unconfirmed = confirmer.failures | {n: findings.doubts[n] for n in findings.unconfirmed}
         if too_many_deletes(len(findings.to_delete), reader.state.records):
-            why = f"So many records are gone that `syncline reconcile {feeder.name}` must check."
+            why = f"So many records are gone that `syncline reconcile {upstream.name}` must check."
             waiting = dict.fromkeys([*findings.to_delete, *findings.missing], why)
             return Confirmation(set(), unconfirmed | waiting)
         return Confirmation(confirmer.delete(), unconfirmed)
