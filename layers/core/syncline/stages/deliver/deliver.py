@@ -24,11 +24,12 @@ def deliver(run: Run) -> str | None:
         return f"{run.name} delivers nothing until {waiting} has been loaded once. Pull that first."
     with run.store.states.lease(run.name, DeliverState) as lease, run.deadline.under(lease):
         state = lease.state
-        if (lease.inherited or state.error) and run.strategy.target:
-            _restore_buffered(run, since=state.ran_at or 0)
-        state.ran_at, state.error = int(run.clock.now()), None
         run.report.counts["done"] = 0
         try:
+            if (lease.inherited or state.error) and run.strategy.target:
+                state.unannounced |= lease.inherited  # This run may fail before it announces.
+                _restore_buffered(run, since=state.ran_at or 0)
+            state.ran_at, state.error = int(run.clock.now()), None
             if run.strategy.target:
                 _send_due_jobs(run, lease)
             open_hook_tasks(run).run_due()
@@ -44,9 +45,12 @@ def deliver(run: Run) -> str | None:
 
 
 def _restore_buffered(run: Run, since: int) -> None:
-    """Write the claims and numbers of the jobs done `since`, which a dead run may have lost."""
-    ids = run.store.queue(run.name).done_since(since)
-    jobs = [stored.job for stored in run.store.jobs(run.name).get_many(ids).values()]
+    """Write the claims and numbers of jobs delivered `since`, which a dead run may have lost."""
+    queue = run.store.queue(run.name)
+    # A job may have a later check, or generate may have changed it after its delivery.
+    ids = queue.done_since(since) + [slot.id for slot in queue.open() if slot.since >= since]
+    found = run.store.jobs(run.name).get_many(set(ids)).values()
+    jobs = [stored.job for stored in found if stored.job.receipt]
     open_delivery_context(run).ownership.restore_claims(jobs)
     index_jobs(run, jobs)
 
