@@ -8,6 +8,7 @@ from tests.support import strategies
 from tests.support.operating import add_orders, ask, pages
 
 NO = "{{ record.variables.no }}"
+DELETE = {"api": "DELETE /orders/{receipt}"}
 TO_SHOP = strategies.orders(find=None)
 TO_QIQIAO = strategies.orders() | {
     "target": {
@@ -92,6 +93,43 @@ def test_a_renamed_strategy_still_owns_its_documents(world):
     world.strategy("rival", strategies.orders(if_exists="update"))
     ask(world, "run", "rival")
     assert "of sales" in world.jobs("rival")["SO-0"].error
+
+
+def test_a_job_that_failed_on_a_number_is_still_sent_when_that_is_free(world):
+    (first,) = delivered(world, strategies.orders(on_delete=DELETE), count=1)
+    second = world.qiqiao.form("orders").add({"no": "SO-0", "total": 7})
+    world.run("orders")
+    rename_file(world, "orders", "sales")
+    ask(world, "rename", "sales", old="orders")
+    world.qiqiao.form("orders").delete(first)
+    world.stage("reconcile", "sales", force=True)
+    world.run("sales")
+    assert world.store.jobs("sales").get(second).job.state == "done"
+    assert [document["total"] for document in world.shop.documents()] == [7]
+
+
+def test_a_default_is_replaced_by_a_record_that_arrives_in_a_renamed_mirror(world):
+    def configure(mirror):
+        found = f"lookup('{mirror}', number='A', default={{'variables': {{'code': '?'}}}})"
+        request = {"no": NO, "total": "{{ " + found + ".variables.code }}"}
+        world.strategy("orders", strategies.orders(request=request))
+
+    customers = world.qiqiao.form("customers")
+    customers.add({"name": "B", "code": "C0"})
+    world.strategy("customers", strategies.customers())
+    configure("customers")
+    add_orders(world, 1)
+    world.stage("pull", "customers")
+    world.run("orders")
+    assert [document["total"] for document in world.shop.documents()] == ["?"]
+    rename_file(world, "customers", "clients")
+    configure("clients")
+    ask(world, "rename", "clients", old="customers")
+    world.run("orders")
+    customers.add({"name": "A", "code": "C1"})
+    world.stage("pull", "clients")
+    world.run("orders")
+    assert [document["total"] for document in world.shop.documents()] == ["C1"]
 
 
 def test_a_renamed_mirror_and_its_renamed_follower_both_keep_their_state(world):

@@ -68,6 +68,16 @@ class Claims:
         )
         self._table.put_many(dict(moved))
 
+    def transfer_waiters(self, waits: Iterable[tuple[str, str]], old: str, new: str) -> None:
+        """Keep a renamed strategy's jobs among the waiters. Each wait is a name and a job's id."""
+        keys = {
+            _waiter_key(name, JobRef(old, job)): (name, JobRef(new, job)) for name, job in waits
+        }
+        found = self._table.get_many(keys, only=[])
+        for key in found:
+            self.add_waiter(*keys[key])
+        self._table.delete_many(found)
+
     def add_waiter(self, name: str, job: JobRef) -> None:
         self._table.put(self._table.item(*_waiter_key(name, job), text=_dump(Claim(job))))
 

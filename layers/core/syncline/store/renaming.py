@@ -30,9 +30,7 @@ class StrategyItems:
             while items := list(table.query(source, limit=_BATCH)):
                 table.copy_many(items, target)
                 if target in job_shards:  # Both copies exist now, so no claim looks abandoned.
-                    moved = self.jobs_of(new).get_many(item.sk for item in items).values()
-                    names = (name for stored in moved for name in stored.job.claims)
-                    self.claims.transfer(names, old, new)
+                    self._move_claims([item.sk for item in items], old, new)
                 table.delete_many((source, item.sk) for item in items)
                 yield
 
@@ -41,6 +39,13 @@ class StrategyItems:
             while items := list(table.query(partition, limit=_BATCH, only=[])):
                 table.delete_many((partition, item.sk) for item in items)
                 yield
+
+    def _move_claims(self, job_ids: list[str], old: str, new: str) -> None:
+        jobs = [stored.job for stored in self.jobs_of(new).get_many(job_ids).values()]
+        self.claims.transfer((name for job in jobs for name in job.claims), old, new)
+        # A job waits for a name that it failed on, or for a document that it shares.
+        waits = ((name, job.id) for job in jobs for name in (job.wanted_claim, *job.claims) if name)
+        self.claims.transfer_waiters(waits, old, new)
 
     def _partitions(self, strategy: str) -> Iterator[tuple[Table[Any], str]]:
         layout: list[tuple[Table[Any], tuple[str, ...], tuple[str, ...]]] = [

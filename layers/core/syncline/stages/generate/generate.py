@@ -116,6 +116,7 @@ class _Pass:
         self._waker.follow_settings(
             f"{due.settings_version(run.runtime.config_digest, self._read)}{env_digest}",
             digest([conditions, values]),
+            run.runtime.project.strategies,
             is_dynamic=bool(variables_in(conditions) - {"record", "env"}),
         )
 

@@ -11,7 +11,7 @@ job waits for. No wake-up is lost, because of three rules:
 
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from typing import TypeAlias
 
 from syncline.base.exactjson import get_path
@@ -140,10 +140,13 @@ class Waker:
             if has_news(topic, state.positions[name], self._progress, now):
                 (self._wake_timed if topic.kind in _TIMED else self._follow_feed)(topic, update)
 
-    def follow_settings(self, settings: str, selection: str, *, is_dynamic: bool) -> None:
+    def follow_settings(
+        self, settings: str, selection: str, strategies: Container[str], *, is_dynamic: bool
+    ) -> None:
         """Ask for a recheck of the jobs that a change to the project may concern.
 
         `settings` and `selection` are fingerprints: of the project, and of which records it sends.
+        `strategies` are the names that the project has now.
         `is_dynamic` says that `when` depends on more than the record.
         """
         state = self._state
@@ -152,9 +155,14 @@ class Waker:
         if state.settings != settings:
             # The queue also has the jobs that stored format 1 blocked, which list no waits.
             ids = self._store.queue(self._name).maybe_waiting()
-            # A held document may have another `gather.wait` now, or a mirror with another name.
-            reads = (name for name in state.positions if Topic.parse(name).kind is Kind.READ)
-            for topic in (Kind.SETTINGS, *reads):
+            # A held document may have another `gather.wait` now. And nothing more arrives under
+            # the old name of a renamed strategy.
+            outdated = (
+                str(topic)
+                for topic in map(Topic.parse, state.positions)
+                if topic.kind is Kind.READ or (topic.strategy and topic.strategy not in strategies)
+            )
+            for topic in (Kind.SETTINGS, *outdated):
                 ids.update(job_id for _, job_id in self._index.all(topic))
             self._index.add((_AFTER_SETTINGS, job_id) for job_id in sorted(ids))
             state.settings, state.has_rechecks = settings, True
