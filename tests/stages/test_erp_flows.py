@@ -148,7 +148,7 @@ def test_the_replacement_of_a_bill_waits_for_a_person_even_before_a_reconcile(wo
     assert states(world) == {"CK1": "orphaned", new["order_no"]: "blocked"}
 
     run = world.context("outbound")
-    list(job_actions.resend(run, builder_for(run), [new["stockout_id"]], named=True))
+    list(job_actions.resend(builder_for(run), [new["stockout_id"]], named=True))
     world.stage("deliver", "outbound")
     assert len(bills.documents) == 2
 

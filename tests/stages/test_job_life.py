@@ -21,7 +21,7 @@ def writes(world):
 
 def resend(world, *ids, named=True):
     run = world.context("orders")
-    return list(job_actions.resend(run, builder_for(run), ids, named=named))
+    return list(job_actions.resend(builder_for(run), ids, named=named))
 
 
 @pytest.mark.parametrize("sent_as", ["prettyValue", "realValue"])

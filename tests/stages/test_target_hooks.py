@@ -36,7 +36,7 @@ def test_a_changed_hook_sends_nothing_until_resend(world, orders, point):
         world.run("orders")
     assert world.shop.documents()[0]["version"] == 1
     run = world.context("orders")
-    list(job_actions.resend(run, builder_for(run), [order], named=False))
+    list(job_actions.resend(builder_for(run), [order], named=False))
     world.stage("deliver", "orders")
     assert [document["version"] for document in world.shop.documents()] == [2]
 

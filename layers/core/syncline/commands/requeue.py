@@ -57,7 +57,7 @@ def resend(call: Call, named: Sequence[str], *, dry: bool) -> Result[JobRow]:
 
     builder = builder_for(run, dry=dry)
     result = _rebuild_in_pages(
-        call, ids_after, partial(job_actions.resend, run, builder, named=bool(named))
+        call, ids_after, partial(job_actions.resend, builder, named=bool(named))
     )
     nothing = "No done document differs from today's mapping."
     undelivered = [] if named or result.continuation else _note_on_undelivered(call)

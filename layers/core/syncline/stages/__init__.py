@@ -1,1 +1,1 @@
-"""The work itself: stages join connectors, hooks and the store."""
+"""The stages pull, generate and deliver, which join connectors, hooks and the store."""

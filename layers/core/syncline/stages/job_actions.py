@@ -47,19 +47,17 @@ def check_can_resend(run: Run, named: Sequence[Stored]) -> None:
             raise _cannot_update(run.name, stored.job)
 
 
-def resend(run: Run, builder: Builder, ids: Sequence[str], *, named: bool) -> Iterator[Job]:
+def resend(builder: Builder, ids: Sequence[str], *, named: bool) -> Iterator[Job]:
     """Yield the jobs that this changes.
 
     A job that is `named` is sent even with the same content, or although it waits for a person.
     Otherwise only done jobs are, and only if today's mapping or send-time hooks differ.
     """
-    spec = run.target_spec
-    can_update = run.target.updater is not None or spec.idempotent
 
     def by_name(job: Job, plan: Plan, now: float) -> Job:
-        if job.state is State.DONE and not can_update:
+        if job.state is State.DONE and not builder.can_update:
             # Only `find` says that the document is gone, and it may be slow to list a new one.
-            job = state_machine.expect_late_write(job, job.since, None, spec.settle)
+            job = state_machine.expect_late_write(job, job.since, None, builder.spec.settle)
         return state_machine.resend(job, plan, now)
 
     def if_different(job: Job, plan: Plan, now: float) -> Job:
@@ -69,8 +67,8 @@ def resend(run: Run, builder: Builder, ids: Sequence[str], *, named: bool) -> It
         return state_machine.replan(job, plan, now)
 
     def is_done(job: Job, _: object) -> bool:
-        if job.receipt and not can_update:
-            raise _cannot_update(run.name, job)
+        if job.receipt and not builder.can_update:
+            raise _cannot_update(builder.context.strategy.name, job)
         return job.state is State.DONE
 
     if named:

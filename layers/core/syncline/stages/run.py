@@ -172,7 +172,7 @@ class Connectors:
 
 
 class Run(Connectors):
-    """Adds the store, hooks and report of one run. Only entry points take one."""
+    """Adds the store, hooks and report of one run. Entry points and assembly take one."""
 
     def __init__(
         self, runtime: Runtime, strategy: Strategy, stage: str, options: Options | None = None

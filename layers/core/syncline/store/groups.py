@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from syncline.base.exactjson import Json, digest, loads, serialize
 from syncline.store.models import JobItem
-from syncline.store.shards import Shards, shard_of
+from syncline.store.shards import Shards
 from syncline.store.table import Attributes, Key, Table
 
 _ROWS, _GROUP = "rows of", "group of"
@@ -69,8 +69,7 @@ class Groups:
         return {item.sk.removeprefix(prefix): item for item in items}
 
     def _key(self, kind: str, name: str, member: str) -> Key:
-        hashed = digest([kind, name])
-        return self._shards.partitions[shard_of(hashed)], f"{hashed}#{member}"
+        return self._shards.member_key(digest([kind, name]), member)
 
 
 def _body(value: Json) -> Attributes:

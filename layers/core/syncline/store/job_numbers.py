@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from syncline.base.exactjson import digest
 from syncline.jobs.numbers import JobNumber, NumberKind, search_key
 from syncline.store.models import JobItem
-from syncline.store.shards import Shards, shard_of
+from syncline.store.shards import Shards
 from syncline.store.table import Attributes, Key, Table
 
 COMPLETE = "."  # no cursor of a walk looks like this
@@ -42,5 +42,4 @@ class JobNumbers:
         return self._shards.key(digest(["numbers indexed", number_path]))
 
     def _key(self, number: str, job_id: str) -> Key:
-        name = digest(["jobs numbered", search_key(number)])
-        return self._shards.partitions[shard_of(name)], f"{name}#{job_id}"
+        return self._shards.member_key(digest(["jobs numbered", search_key(number)]), job_id)

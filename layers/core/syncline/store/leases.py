@@ -43,7 +43,7 @@ class Lease(Generic[S]):
     ) -> None:
         self.state = state
         self.inherited = state.open  # the last holder died
-        self._stamp, self._write, self._clock = etag, write, clock
+        self._etag, self._write, self._clock = etag, write, clock
         self._saved = copy.deepcopy(state)
         self._lock = threading.RLock()
 
@@ -95,7 +95,7 @@ class Lease(Generic[S]):
 
     def _store(self, state: S) -> None:
         until = int(self._clock.now()) + TERM if state.open else 0
-        etag = self._write(dataclasses.replace(state, held_until=until), self._stamp)
+        etag = self._write(dataclasses.replace(state, held_until=until), self._etag)
         if etag is None:
             self._saved.held_until = 0
             raise LeaseLostError(
@@ -103,4 +103,4 @@ class Lease(Generic[S]):
                 "Nothing is lost."
             )
         state.held_until = until
-        self._stamp, self._saved = etag, state
+        self._etag, self._saved = etag, state

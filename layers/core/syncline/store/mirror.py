@@ -181,8 +181,7 @@ class Mirror:
 
     def _pointer(self, key: Json, record_id: str) -> Key:
         """`key` is a number, or an index with its values."""
-        name = exactjson.digest(key)
-        return self._numbers.partitions[shard_of(name)], f"{name}#{record_id}"
+        return self._numbers.member_key(exactjson.digest(key), record_id)
 
     def _attributes(self, record: Record) -> Attributes:
         head = record.head

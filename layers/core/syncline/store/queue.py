@@ -29,7 +29,7 @@ class Slot:
     due_ms: int  # 0 where it is not due at any time
     is_update: bool  # it would change a document that is already delivered
     has_duplicate: bool = False
-    cause: str = ""  # its id
+    cause: str = ""  # the id of why it is stuck
     variant: str = ""
     has_overlap: bool = False  # its document may hold lines of another, and was not corrected
 
@@ -101,10 +101,9 @@ class Queue:
         return Counter(slot.state for slot in slots)
 
     def maybe_waiting(self) -> set[str]:
-        """The blocked jobs, and those that may prove blocked once a doubt is settled."""
+        """The blocked jobs, and those that may prove blocked once a pending write is settled."""
         # In the order in which a job goes through them, so that none slips past meanwhile.
-        active = self._slots(JobItem.slot.startswith("@"))
-        ids = {slot.id for slot in active if slot.state is not State.QUEUED}
+        ids = {slot.id for slot in self.scheduled() if slot.state is not State.QUEUED}
         return ids | {slot.id for s in (State.UNKNOWN, State.BLOCKED) for slot in self.stuck(s)}
 
     def newest_first(self, state: State | None, position: Json) -> Iterator[tuple[Json, Slot]]:

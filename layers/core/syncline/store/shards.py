@@ -58,6 +58,10 @@ class Shards(Generic[M]):
     def key(self, name: str) -> Key:
         return f"{self.prefix}#{shard_of(name)}", name
 
+    def member_key(self, name: str, member: str) -> Key:
+        """The key of a member of a named set. An empty `member` gives the prefix of them all."""
+        return f"{self.prefix}#{shard_of(name)}", f"{name}#{member}"
+
     def walk(
         self, cursor: str | None = None, only: Sequence[str] | None = None, limit: int | None = None
     ) -> Iterator[M]:

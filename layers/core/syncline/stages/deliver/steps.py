@@ -47,7 +47,7 @@ def _finish(steps: SupportsSteps, documents: list[Document]) -> Iterator[tuple[i
 
 
 def _handle_failed_step(delivery: Delivery, error: str, outcome: Outcome) -> None:
-    tried = delivery.job.plan.digest
+    tried, policy = delivery.job.plan.digest, delivery.context.retry_policy
     if outcome.verdict in (Verdict.LOST, Verdict.FAULT) and delivery.target.steps_write:
         delivery.apply(state_machine.expect_late_write, tried, delivery.spec.settle)
     if outcome.verdict is Verdict.LOST:
@@ -55,7 +55,6 @@ def _handle_failed_step(delivery: Delivery, error: str, outcome: Outcome) -> Non
     if outcome.verdict is Verdict.STALE:
         delivery.wait(error)
     elif delivery.is_counted:
-        delivery.apply(state_machine.record_refused, tried, error, delivery.context.retry_policy)
+        delivery.apply(state_machine.record_refused, tried, error, policy)
     else:
-        policy = delivery.context.retry_policy
         delivery.apply(state_machine.record_step_refused, tried, error, policy)

@@ -66,7 +66,7 @@ def _settle(delivery: Delivery, write: PendingWrite, key: Json) -> None:
     elif write.action is not Action.CREATE or delivery.spec.idempotent:
         _repeat(delivery, write, key)
     else:
-        _leave_to_a_person(delivery)
+        _mark_unknown(delivery)
 
 
 def _key(delivery: Delivery, write: PendingWrite) -> Json:
@@ -88,7 +88,7 @@ def _look_for_document(delivery: Delivery, write: PendingWrite, key: Json) -> No
     if asked_at < write.at + delivery.spec.settle:
         delivery.apply(state_machine.postpone, delivery.job.error or _NOT_YET)
     elif not _is_same_name(key, write.find_key):
-        _leave_to_a_person(delivery)
+        _mark_unknown(delivery)
     else:
         policy = delivery.context.retry_policy if write.counts_as_attempt else None
         delivery.apply(state_machine.give_up_create, policy)
@@ -116,7 +116,7 @@ def _repeat(delivery: Delivery, write: PendingWrite, key: Json) -> None:
     delivery.apply(state_machine.repeat_write, delivery.spec.settle, policy, has_steps=has_steps)
 
 
-def _leave_to_a_person(delivery: Delivery) -> None:
+def _mark_unknown(delivery: Delivery) -> None:
     cause = delivery.job.error or "the run died during the send"
     why = _OTHER_FIND if delivery.target.finder else _NO_FIND
     delivery.apply(

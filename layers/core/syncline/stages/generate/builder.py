@@ -82,6 +82,10 @@ class Builder:
     group_guard: GroupGuard | None
     listener: SaveListener | None
 
+    @property
+    def can_update(self) -> bool:
+        return self.target.updater is not None or self.spec.idempotent
+
     def update(self, job_ids: Sequence[str], wanted: Selector) -> Iterator[Change]:
         """Build jobs whose records have changed, or which were woken."""
         if self.parts.has_parts:
@@ -231,7 +235,7 @@ class Builder:
     def _each(
         self, job_ids: Sequence[str], wanted: Selector, change: Callable[[Job, JobInput], Build]
     ) -> Iterator[Change]:
-        # Jobs are read before their records, so that a rival's newer plan makes our save fail.
+        # Jobs are read before their records, so that another run's newer plan makes our save fail.
         stored = self.jobs.get_many(job_ids)
         for source in self.inputs.load(job_ids):
             self.context.deadline.check()
@@ -296,8 +300,7 @@ class Builder:
         if source.fingerprint != before.input_digest:
             return replace(build, job=state_machine.replan(job, plan, now))
         has_arrived = not set(before.waits_for) <= set(job.waits_for)
-        can_update = self.target.updater is not None or self.spec.idempotent
-        job = state_machine.reconsider(job, plan, now, may_update=has_arrived and can_update)
+        job = state_machine.reconsider(job, plan, now, may_update=has_arrived and self.can_update)
         return replace(build, job=state_machine.wait_for(job, ()) if job.is_given_up else job)
 
     def _when_ready(self, job: Job, source: JobInput) -> JobInput:

@@ -57,7 +57,7 @@ class FirstSendPolicy:
             return "The source has cancelled it."
         for relative in relatives:
             if not self._in_source(relative.whole_id, asked):
-                self._ask_a_person(
+                self._block_for_approval(
                     source,
                     f"It replaces {relative.number or relative.id}, which was cancelled and may be "
                     "in the target. Deal with that document first.",
@@ -79,13 +79,13 @@ class FirstSendPolicy:
             if created is None:  # An earlier release could read fewer spellings of a time.
                 created = self._source.metadata(record.data).created
             if created is None and path:
-                self._ask_a_person(
+                self._block_for_approval(
                     source,
                     f"Its `{path}` is {get_path(record.data, path)!r}, which is not a time, so it "
                     "may be older than `start` and in the target already.",
                 )
             if created is not None and created < self._start:
-                self._ask_a_person(
+                self._block_for_approval(
                     source,
                     f"It was created at {format_time(created, self._strategy.zone)}, before "
                     "`start`, so it is older than this strategy and may be in the target already.",
@@ -96,13 +96,13 @@ class FirstSendPolicy:
             return
         earlier = set(self._groups.members(BEFORE_START, source.id)) - source.members.keys()
         if unread := len(earlier - self._mirror.heads(earlier).keys()):
-            self._ask_a_person(
+            self._block_for_approval(
                 source,
                 f"At least {unread} of its rows are from before `start`, and were not read. "
                 f"`syncline backfill {self._upstream.name} --from DATE` reads them. As it is,",
             )
 
-    def _ask_a_person(self, source: JobInput, why: str) -> NoReturn:
+    def _block_for_approval(self, source: JobInput, why: str) -> NoReturn:
         resend = f"syncline resend {self._strategy.name} {source.id}"
         raise DependencyMissingError(f"{why} `{resend}` sends it, and `skip` gives it up.")
 

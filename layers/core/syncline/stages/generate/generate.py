@@ -44,7 +44,7 @@ def generate(run: Run) -> None:
             if builds_changes:
                 state.ran_at = int(run.clock.now())
             first.run(builds_changes=builds_changes)
-            if first.has_news() or first.pull_for_held_groups():
+            if first.has_ungathered_rows() or first.pull_for_held_groups():
                 _Pass(run, lease, new_receipts).run(builds_changes=builds_changes)
         except (DeadlineExceededError, LeaseBusyError):
             state.unfinished = True
@@ -88,10 +88,10 @@ class _Pass:
         if builds_changes and not gathers:
             self._follow_journal()
 
-    def has_news(self) -> bool:
+    def has_ungathered_rows(self) -> bool:
         """Whether this pass has pulled rows that it has not gathered."""
         guard = self._builder.group_guard
-        return guard is not None and guard.has_news
+        return guard is not None and guard.has_ungathered_rows
 
     def pull_for_held_groups(self) -> bool:
         """Pull now if gathered documents wait only for that. Says whether a pull was made."""

@@ -67,7 +67,7 @@ class GroupGuard:
         self._outage: str | None = None
         self._pulls, self._pull_failed = 0, False
         self._gone: set[str] = set()  # rows that this guard has found to be deleted
-        self.has_news = False  # the guard's own pull brought rows that are not gathered yet
+        self.has_ungathered_rows = False  # the guard's own pull has brought some
         self.complete_at = complete_at(read)
 
     def read_after(self, at: float) -> Wait:
@@ -102,7 +102,7 @@ class GroupGuard:
         if self._may_lack_moved_rows(group) and not self._pulls:
             self._pull(self._source)
         if self._may_lack_moved_rows(group):
-            self._require_no_news()
+            self._require_all_gathered()
         settings, changed_at = self._upstream.reconcile, _changed_at(group)
         # A reconcile during the wait may have come before the delete that belongs to the change.
         is_checked = reconciled_at(self._read) >= changed_at + max(self._wait, 1)
@@ -155,7 +155,7 @@ class GroupGuard:
                 answers.append(self._ask(source.confirm, others))
             self._gone.update(*(answer.gone for answer in answers))
             self._pull(source)
-            self._require_no_news()
+            self._require_all_gathered()
         group = next(self._inputs.load([group.id]))
         if group.unnoted - self._gone:
             self._wait_for_complete_read(0)
@@ -166,15 +166,15 @@ class GroupGuard:
         self._pulls += 1
         if self._pulls > _MOST_PULLS:
             self._pull_failed = True
-        elif not (self._pull_failed or self.has_news):
+        elif not (self._pull_failed or self.has_ungathered_rows):
             changed = source.pull()
-            self._pull_failed, self.has_news = (
+            self._pull_failed, self.has_ungathered_rows = (
                 changed is None,
                 bool(changed and changed - self._gone),
             )
 
-    def _require_no_news(self) -> None:
-        if self.has_news:
+    def _require_all_gathered(self) -> None:
+        if self.has_ungathered_rows:
             raise GroupNotReadyError(_NOT_GATHERED, waits.for_time(0))
         if self._pull_failed:
             self._wait_for_complete_read(0)

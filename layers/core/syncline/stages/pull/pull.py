@@ -54,7 +54,8 @@ def set_watermark(run: Run, watermark: int) -> None:
         run.store.states.drop_checkpoints(run.name, "pull")
         writer.bind()
         state = writer.lease.state
-        follow_route(run, state)  # Otherwise the next pull would move this watermark back.
+        # Otherwise the next pull would move this watermark back.
+        follow_route(run.context, run.source.wider_route, state)
         state.watermark, state.pulled_from, state.never_listed = watermark, watermark, False
         state.row_version = None  # A time says nothing about versions, so all is read again.
 

@@ -62,7 +62,7 @@ class Reader:
         source, spec, states = run.source, run.strategy.source, run.store.states
         reads = [spec.fingerprint(), run.source_params(0, 0), source.identity]
         reads += filter(None, [source.wider_route])
-        follow_route(run, writer.lease.state)
+        follow_route(run.context, run.source.wider_route, writer.lease.state)
         # A checkpoint holds only for the settings and the range that it was made with.
         settings = digest([*reads, run.options.start, run.options.end])
         reader = cls(
