@@ -9,7 +9,7 @@ from syncline.stages.deliver import deliver
 from syncline.store.aws import StoreError
 from syncline.store.write_buffer import WriteBuffer
 from tests.support import strategies
-from tests.support.operating import add_orders
+from tests.support.operating import add_orders, ask
 
 
 @pytest.fixture
@@ -47,5 +47,13 @@ def test_a_recovery_that_fails_is_repeated(world, order, monkeypatch):
         patch.setattr(deliver, "open_delivery_context", fail)
         assert world.stage("deliver", "orders").outcome == "failed"
     world.stage("deliver", "orders")
+    assert receipt_owner(world) == order
+    assert world.progress("orders").control.receipts > announced
+
+
+def test_a_rebind_leaves_the_recovery_to_the_next_run(world, order):
+    announced = world.progress("orders").control.receipts
+    ask(world, "rebind", "orders")
+    assert world.stage("deliver", "orders").outcome == "done"
     assert receipt_owner(world) == order
     assert world.progress("orders").control.receipts > announced

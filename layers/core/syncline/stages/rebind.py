@@ -22,9 +22,9 @@ def all_leases(
     states: States, name: str
 ) -> Iterator[tuple[Lease[ReadState], Lease[GenerateState], Lease[DeliverState]]]:
     with (
-        states.lease(name, ReadState) as read,
-        states.lease(name, GenerateState) as generate,
-        states.lease(name, DeliverState) as deliver,
+        states.lease(name, ReadState, recovers=False) as read,
+        states.lease(name, GenerateState, recovers=False) as generate,
+        states.lease(name, DeliverState, recovers=False) as deliver,
     ):
         yield read, generate, deliver
 

@@ -69,7 +69,7 @@ def _change_followers(
     """Change the state of each other strategy that is fed by this mirror."""
     for name, progress in states.progress_of({*states.strategy_names()} - {*names}).items():
         if progress.generate.source and feed_identity(progress.generate.source)["mirror"] == mirror:
-            with states.lease(name, GenerateState) as lease:
+            with states.lease(name, GenerateState, recovers=False) as lease:
                 lease.state = change(lease.state)
 
 

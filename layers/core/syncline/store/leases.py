@@ -64,7 +64,9 @@ class Lease(Generic[S]):
             self._store(self._saved)
 
     @contextmanager
-    def held(self) -> Iterator["Lease[S]"]:
+    def held(self, *, recovers: bool = True) -> Iterator["Lease[S]"]:
+        """Unless it `recovers` from a holder that died, the next holder inherits the lease too."""
+        stays_open = self.inherited and not recovers
         self.state.open = True
         try:
             self.save()
@@ -78,23 +80,24 @@ class Lease(Generic[S]):
         except BaseException:
             ended.set()
             with suppress(SynclineError):  # Report the first error, not this one.
-                self._release(heartbeat)
+                self._release(heartbeat, stays_open)
             raise
         ended.set()
-        self._release(heartbeat)
+        self._release(heartbeat, stays_open)
 
-    def _release(self, heartbeat: threading.Thread) -> None:
+    def _release(self, heartbeat: threading.Thread, stays_open: bool) -> None:
         heartbeat.join()
-        self.state.open = False
-        self.save()
+        self.state.open = stays_open
+        with self._lock:
+            self._store(copy.deepcopy(self.state), is_last=True)
 
     def _beat(self, ended: threading.Event) -> None:
         while not ended.wait(POLL_SECONDS):
             with suppress(SynclineError):  # The run meets the same error at its next step.
                 self.keep()
 
-    def _store(self, state: S) -> None:
-        until = int(self._clock.now()) + TERM if state.open else 0
+    def _store(self, state: S, *, is_last: bool = False) -> None:
+        until = int(self._clock.now()) + TERM if state.open and not is_last else 0
         etag = self._write(dataclasses.replace(state, held_until=until), self._etag)
         if etag is None:
             self._saved.held_until = 0

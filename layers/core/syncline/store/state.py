@@ -68,7 +68,9 @@ class States:
         for state in (progress.read, progress.generate, progress.deliver, progress.control):
             self._change(strategy, type(state), partial(_copy_fields, state))
 
-    def lease(self, strategy: str, kind: type[S]) -> AbstractContextManager[Lease[S]]:
+    def lease(
+        self, strategy: str, kind: type[S], *, recovers: bool = True
+    ) -> AbstractContextManager[Lease[S]]:
         """Take a stage's lease. Raises `LeaseBusyError` while another run holds it."""
         key = _key(strategy, kind)
         item = self._table.get(*key)
@@ -79,7 +81,7 @@ class States:
                 f"the lease ends within a minute, or at once with `syncline unlock {strategy}`."
             )
         etag = item.etag if item else None
-        return Lease(state, etag, lambda new, old: self._save(key, new, old), self._clock).held()
+        return Lease(state, etag, partial(self._save, key), self._clock).held(recovers=recovers)
 
     def unlock(self, strategy: str) -> list[str]:
         """End the strategy's leases. Returns the names of those that were held."""
