@@ -55,7 +55,7 @@ class Reader(ExitStack):
         return subprocess.run(
             ["bash", "-c", f"{self._pasted}\n{command}"],
             cwd=self._folder,
-            env=os.environ | {"PATH": path, "COLUMNS": "100"},
+            env=os.environ | {"PATH": path, "COLUMNS": "80"},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             encoding="utf-8",

@@ -14,6 +14,7 @@ from syncline_tools.fakes.qiqiao import FakeQiqiao
 from syncline_tools.fakes.robots import FakeRobots
 from syncline_tools.isolation import copy_edited
 from syncline_tools.sandbox import opened
+from syncline_tools.sandbox.sample_data import SampleData
 from syncline_tools.starter import shipped_project
 
 COMMANDS = Path(sys.executable).parent
@@ -164,3 +165,13 @@ def test_a_projects_robot_is_replaced_by_a_fake_whose_messages_are_printed(proje
             session.step()
     assert "这是一条测试消息" in capsys.readouterr().out.partition("fake feishu robot ops")[2]
     assert own.calls == []
+
+
+def test_a_new_order_is_for_a_customer_that_the_first_pull_saw():
+    with SampleData(ManualClock()) as systems:
+        first = set(systems.customers.records)
+        for _ in range(60):
+            systems.random_change()
+        buyers = [order.variables["客户"] for order in systems.orders.records.values()]
+    assert len(buyers) > 10
+    assert set(buyers) <= first

@@ -75,7 +75,7 @@ def _status(row: rows.StatusRow) -> dict[str, str]:
     tasks = {f"tasks {state}": count for state, count in row["tasks"].items()}
     return {
         "strategy": row["strategy"],
-        "state": ", ".join(dict.fromkeys(flags)) or "ok",
+        "state": "\n".join(dict.fromkeys(flags)) or "ok",
         "records": f"{row['records']:,}",
         "lag": _duration(row["lag"]),
         "last run": time_in(row, row["last_run"])[5:16] or "never",

@@ -104,8 +104,10 @@ class SampleData(Systems):
         return [name for name, one in approvals if one.detail["status"] == "RUNNING"]
 
     def _any_customer(self) -> str:
+        """One of the first customers, so that a new order does not wait for the next pull."""
         with self.qiqiao.lock:
-            return self._random.choice(list(self.customers.records) or [self.add_customer()])
+            first = list(self.customers.records)[:_CUSTOMERS]
+            return self._random.choice(first or [self.add_customer()])
 
     def _name(self, customer: str) -> str:
         return str(self.customers.records[customer].variables.get("客户名称", customer))
