@@ -341,6 +341,7 @@ def test_a_source_can_make_the_default_reconcile_rare(world, api, every, reconci
     [
         ({"refresh_while": "{{ record.open }}"}, "Add detail"),
         ({"detail": {"api": "GET /one"}}, "same for every row"),
+        ({"detail": {"api": "POST /one", "request": {"by": {"id": 1}}}}, "same for every row"),
         ({"max_window": "7d"}, "no window to limit"),
         ({"max_window": "7d", "request": WINDOW}, "first day to read"),
         ({"paging": {"after": "id"}}, "from goes with"),

@@ -1,6 +1,7 @@
 """Lets a named system fill in the keys of an `http` source or target."""
 
 import re
+from abc import abstractmethod
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, ConfigDict, model_validator
@@ -31,9 +32,9 @@ class Preset(Spec):
     model_config = ConfigDict(json_schema_extra=_without_filled_in_keys)
 
     @classmethod
+    @abstractmethod
     def preset(cls, given: JsonObject) -> JsonObject:
         """Return the keys for what a strategy has `given`. An `api` here replaces the given one."""
-        raise NotImplementedError
 
     @model_validator(mode="before")
     @classmethod

@@ -1,6 +1,5 @@
 """The calls that complete a listed row: its detail, and its child lists."""
 
-import re
 from dataclasses import replace
 
 from syncline.base.errors import RejectedError, TemplateError
@@ -10,6 +9,7 @@ from syncline.connectors.http import replies
 from syncline.connectors.http.client import Client
 from syncline.connectors.http.endpoints import Endpoint, PagedList
 from syncline.connectors.http.source_config import (
+    ROW_FIELD,
     ChildListSpec,
     DetailSpec,
     RowCallSpec,
@@ -20,7 +20,6 @@ from syncline.domain.reading import PageRef
 from syncline.templating import Renderer
 from syncline.templating.compiler import is_template
 
-_FIELD = re.compile(r"(?<!\{)\{([\w.-]+)\}(?!\})")
 _MOST_PASSES = 4
 _MOST_PAGES = 10_000
 
@@ -36,7 +35,7 @@ class RowCall:
         self._params = with_query(spec.api, spec.request, spec.query)
         parts = [spec.api, self._params]
         # The paths of the row's fields that the call needs.
-        self.fields = {*route.names, *_FIELD.findall(str(parts)), *names_used(parts, "record")}
+        self.fields = {*route.names, *ROW_FIELD.findall(str(parts)), *names_used(parts, "record")}
 
     def _for_row(self, row: Json) -> tuple[Endpoint, JsonObject]:
         endpoint = self._endpoint
@@ -55,9 +54,9 @@ class RowCall:
             return [self._filled(inner, row, renderer) for inner in node]
         if not isinstance(node, str) or is_template(node):
             return renderer.render(node)
-        if whole := _FIELD.fullmatch(node):
+        if whole := ROW_FIELD.fullmatch(node):
             return self._field(row, whole[1])
-        return _FIELD.sub(lambda gap: as_key(self._field(row, gap[1])) or "", node)
+        return ROW_FIELD.sub(lambda gap: as_key(self._field(row, gap[1])) or "", node)
 
     def _field(self, row: Json, path: str) -> Json:
         if as_key(value := get_path(row, path)) is None:

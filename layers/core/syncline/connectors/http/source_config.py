@@ -1,5 +1,6 @@
 """The settings of an `http` source."""
 
+import re
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
 
@@ -13,9 +14,12 @@ from syncline.config.types import Condition, Count, Flag, Spec, Success, Text, W
 from syncline.connectors.http.config import success_problems
 from syncline.connectors.routes import Route, route_problems
 from syncline.templating import Renderer
+from syncline.templating.compiler import is_template
+from syncline.templating.inspection import walk
 
 # Where `request` is a body, hooks and `preview` find the URL's parameters under this key.
 URL_QUERY = "url_query"
+ROW_FIELD = re.compile(r"(?<!\{)\{([\w.-]+)\}(?!\})")  # {id}, but not {{ id }}
 _KINDS = ("page", "offset", "cursor", "link", "after", "version")
 _ROW_VARIABLES = {"env", "secret", "record", "response"}
 _Span = Annotated[WholeSeconds, Field(ge=60)]
@@ -177,7 +181,8 @@ def with_query(api: str, request: JsonObject, query: JsonObject) -> JsonObject:
 def _row_call_problems(path: KeyPath, call: RowCallSpec) -> Iterator[Problem]:
     names = Route("GET", call.api).names
     yield from route_problems((*path, "api"), call.api, dict.fromkeys(names, True))
-    if "{" not in str([call.api, *call.request.values(), *call.query.values()]):
+    texts = (node for _, node, _ in walk([call.api, call.request, call.query]))
+    if not any(isinstance(t, str) and (is_template(t) or ROW_FIELD.search(t)) for t in texts):
         yield (*path, "api"), "This call is the same for every row. Put a field in it, as {id}."
     if call.success is not None:
         yield from (((*path, *at), what) for at, what in success_problems(call.success))
