@@ -203,3 +203,42 @@ def test_a_refused_caller_is_named_and_uses_no_attempt(world, jst, caplog, setti
 )
 def test_check_names_a_setting_that_the_api_would_refuse(world, jst, strategy, words):
     assert words in problems_of(world, strategy)
+
+
+def test_a_first_load_reports_archived_rows_from_any_week_after_start(world, jst):
+    jst.archive(jst.ship())
+    jst.ship()
+    world.strategy("rows", reading(start="2026-02-10"))
+    result = world.stage("pull", "rows")
+    assert result.exit_status == 1
+    assert "archived rows from after `start`" in str(result)
+    assert len(world.mirror("rows")) == 1
+    assert world.stage("pull", "rows").exit_status == 0
+
+
+def test_with_if_exists_an_upload_leaves_an_order_of_someone_else_alone(world, jst):
+    theirs = jst.order(so_id="W1", shop_status="THEIRS")
+    jst.order(so_id="W2", shop_id=10002)
+    for number in "W1", "W2":
+        world.shop.add("orders", {"no": number, "state": "PAID"})
+    world.strategy("up", uploading(if_exists="fail", retry={"attempts": 1}))
+    world.run("up")
+    assert theirs["shop_status"] == "THEIRS"
+    assert states(world, "up") == {"W1": "failed", "W2": "done"}
+
+
+def test_an_edited_so_id_makes_no_second_order(world, jst):
+    order = world.shop.add("orders", {"no": "W1", "state": "PAID"})
+    world.strategy("up", uploading(retry={"attempts": 1}))
+    world.run("up")
+    world.shop.edit("orders", order, {"state": "SENT"})
+    world.run("up")
+    world.shop.edit("orders", order, {"no": "W9"})
+    world.run("up")
+    assert [(row["so_id"], row["shop_status"]) for row in jst.orders] == [("W1", "SENT")]
+    (job,) = world.jobs("up").values()
+    assert job.state == "failed"
+    assert "so_id has changed" in job.error
+    ask(world, "resend", "up", ids=[job.id])
+    world.run("up")
+    assert [row["so_id"] for row in jst.orders] == ["W1", "W9"]

@@ -194,3 +194,18 @@ def test_a_job_whose_stored_key_has_no_organisation_keeps_its_customer(world, mo
     world.run("orders")
     assert world.jobs("orders")["C1"].state == "done"
     assert [row["FNote"] for row in customers.documents] == ["second"]
+
+
+def test_a_bill_is_not_sent_while_its_cancellation_check_is_refused(world, bills):
+    cancelled, _ = world.wms.ship(order_no="CK1"), world.wms.ship(order_no="CK2")
+    world.stage("pull", "outbound")
+    world.stage("generate", "outbound")
+    world.wms.cancel(cancelled)
+    world.wms.fail(path="stockout", body={"code": 1050, "message": "无权限"}, times=None)
+    assert world.stage("deliver", "outbound").exit_status == 1
+    assert not bills.documents
+    assert "无权限" in world.jobs("outbound")["CK2"].error
+    world.wms.heal()
+    world.clock.advance(3600)
+    world.stage("deliver", "outbound")
+    assert [bill["FBillNo"] for bill in bills.documents] == ["CK2"]

@@ -143,6 +143,8 @@ class FakeJushuitan(FakeServer):
         ]
         if ids:
             rows = [row for row in rows if str(row[kind.id]) in map(str, ids)]
+        elif "so_ids" in biz:
+            rows = [row for row in rows if row["so_id"] in biz["so_ids"]]
         elif "start_ts" in biz:
             rows = [row for row in rows if row["ts"] + kind.is_inclusive > biz["start_ts"]]
         else:

@@ -255,6 +255,10 @@ class Source(ABC):
         """Return a row's version and times. Never raises: what cannot be read is left out."""
         return RowMetadata()
 
+    def first_load_gaps(self) -> Iterator[str]:
+        """Yield a fault, with its fix, for rows after `start` that a first load cannot list."""
+        yield from ()
+
     def invoke(self, api: str, params: Json) -> Json:
         """Make a hook's own call. Returns the whole reply, also when that is a refusal."""
         raise RejectedError(f"A hook called {api}, but this connector has no `invoke` method.")
@@ -274,6 +278,8 @@ class Target(ABC):
     # `key` names a document that only this record can have made, or that it is meant to edit.
     adopts_own: bool = False
     writes_back: bool = False  # it edits records that exist already, and never creates one
+    # The request's fields that name a document, where an edit of one would make a second document.
+    naming_fields: tuple[str, ...] = ()
     batch: BatchSpec | None = None  # with `SupportsBatch`: how many documents go in one call
 
     @cached_property

@@ -18,8 +18,14 @@ from syncline.connectors.http.source_config import HttpSourceSpec
 from syncline.templating import Renderer
 
 _SUCCESS = "{{ response.code in [0, '0'] }}"
-_UPLOAD = "POST /open/jushuitan/orders/upload"
+UPLOAD = "POST /open/jushuitan/orders/upload"
+ORDER_KEY = ("shop_id", "so_id")
 _LARGEST_UPLOAD = 50
+# A query by `so_ids` may ignore `shop_id`.
+_ORDER_OF_THE_SHOP = (
+    "{{ (response.data.orders or [])|selectattr('shop_id', 'eq', request.shop_id|int)"
+    "|map(attribute='o_id')|first|default(none) }}"
+)
 
 
 @dataclass(frozen=True)
@@ -41,7 +47,7 @@ _LISTS = {
         largest_page=100,
         most_ids=20,
         cancelled=("Cancelled", "Merged", "Split"),
-        lineage=("shop_id", "so_id"),
+        lineage=ORDER_KEY,
     ),
     "shipments": DocumentList(
         "POST /open/orders/out/simple/query",
@@ -145,10 +151,18 @@ class JushuitanSourceSpec(Preset, HttpSourceSpec):
 class JushuitanTargetSpec(Preset, HttpTargetSpec):
     @classmethod
     def preset(cls, given: JsonObject) -> JsonObject:
-        if (api := _as_call(given.get("api"))) not in ("orders", _UPLOAD):
+        if (api := _as_call(given.get("api"))) not in ("orders", UPLOAD):
             return {"api": api or None, "success": _SUCCESS}
+        find = {
+            "api": _LISTS["orders"].api,
+            "request": {"shop_id": "{{ request.shop_id }}", "so_ids": ["{{ request.so_id }}"]},
+            "success": _SUCCESS,
+            "receipt": _ORDER_OF_THE_SHOP,
+        }
         return {
-            "api": _UPLOAD,
+            "api": UPLOAD,
+            # It needs the right to query orders, and costs a call for each new order.
+            "find": find if "if_exists" in given else None,
             "batch": {
                 "size": _LARGEST_UPLOAD,
                 "results": "data.datas",
@@ -161,8 +175,8 @@ class JushuitanTargetSpec(Preset, HttpTargetSpec):
         }
 
     def problems(self, renderer: Renderer) -> Iterator[Problem]:
-        if self.api == _UPLOAD:
-            if missing := sorted({"shop_id", "so_id"} - self.request.keys()):
+        if self.api == UPLOAD:
+            if missing := sorted(set(ORDER_KEY) - self.request.keys()):
                 yield ("request",), f"An order is named by shop_id and so_id. Add {missing[0]}."
                 return
             if self.batch and self.batch.size > _LARGEST_UPLOAD:

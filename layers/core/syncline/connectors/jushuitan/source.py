@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
+from syncline.base.clock import Clock
 from syncline.base.errors import RejectedError
 from syncline.base.exactjson import Json, JsonObject, get_path
 from syncline.base.keys import row_id
@@ -17,7 +18,8 @@ from syncline.domain.reading import PageRef, RowMetadata
 from syncline.templating import Renderer
 
 _BEIJING = ZoneInfo("Asia/Shanghai")
-_LONGEST_WINDOW = 7 * 86400 - 1
+_WEEK = 7 * 86400
+_MOST_WEEKS_CHECKED = 53  # A longer time is sampled, so that the check ends within one run.
 
 
 class JushuitanSource(HttpSource):
@@ -29,10 +31,16 @@ class DocumentSource(JushuitanSource):
     archives = True
 
     def __init__(
-        self, client: Client, spec: HttpSourceSpec, renderer: Renderer, kind: DocumentList
+        self,
+        client: Client,
+        spec: HttpSourceSpec,
+        renderer: Renderer,
+        kind: DocumentList,
+        clock: Clock,
     ) -> None:
         super().__init__(client, spec, renderer)
         self._kind, self.system_id, self.checker = kind, kind.id, self
+        self._clock = clock
         self._cancelled = [one for one in kind.cancelled if one != spec.request.get("status")]
 
     def metadata(self, row: Json) -> RowMetadata:
@@ -53,16 +61,29 @@ class DocumentSource(JushuitanSource):
         return [one in found and not self.metadata(found[one]).cancelled for one in ids]
 
     def diagnose(self) -> Iterator[str]:
+        return self.first_load_gaps()
+
+    def first_load_gaps(self) -> Iterator[str]:
         if self.spec.start is None or self.spec.request.get("archive"):
             return
-        start = parse_time(self.spec.start, self.renderer.zone)
-        begin, end = (datetime.fromtimestamp(t, _BEIJING) for t in (start, start + _LONGEST_WINDOW))
-        window = {"modified_begin": f"{begin:%F %T}", "modified_end": f"{end:%F %T}"}
-        if self._query(window | {"archive": True}):
-            yield (
-                "Jushuitan has archived rows from after `start`, and a first load does not read "
-                "them. Set a later `start`, or add a strategy with `request: {archive: true}`."
-            )
+        try:
+            if self._has_archived_since(parse_time(self.spec.start, self.renderer.zone)):
+                yield (
+                    "Jushuitan has archived rows from after `start`, and a first load does not "
+                    "read them. If you need them, add a strategy with `request: {archive: true}`."
+                )
+        except RejectedError as error:
+            yield f"Could not check for archived rows, which a first load does not read: {error}"
+
+    def _has_archived_since(self, start: int) -> bool:
+        request = self.renderer.render(self.spec.request) | {"archive": True}
+        weeks = range(start, int(self._clock.now()), _WEEK)
+        for week in weeks[:: len(weeks) // _MOST_WEEKS_CHECKED + 1]:
+            begin, end = (datetime.fromtimestamp(t, _BEIJING) for t in (week, week + _WEEK - 1))
+            window = {"modified_begin": f"{begin:%F %T}", "modified_end": f"{end:%F %T}"}
+            if self._query(request | window):
+                return True
+        return False
 
     def _by_id(self, ids: list[str], archive: bool) -> JsonObject:
         name = self._kind.id

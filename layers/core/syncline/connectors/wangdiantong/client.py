@@ -48,7 +48,7 @@ class Client:
     def __init__(self, name: str, spec: WangdiantongConnection, context: ConnectorContext) -> None:
         self.name = name
         self.account = spec.sid
-        self.clock, self.log = context.deadline.clock, context.log
+        self.clock = context.deadline.clock
         self.gateway = spec.qimen.url if spec.qimen else None
         auth: Auth = WangdiantongAuth(spec, self.clock)
         self._keys = "`sid`, `app_key` and `app_secret`"

@@ -97,15 +97,12 @@ class WangdiantongSource(Source):
         if self._name != self._endpoint.name:  # An archived document no longer changes.
             return False
         modified = time_of(data, *self._modified)
+        since = int(modified.timestamp()) if modified else None
         try:
-            since = int(modified.timestamp()) if modified else None
             return self._lookups.is_cancelled(record_id, data, since)
         except RejectedError as error:
-            # Waiting would not help. The next reconcile reports the same refusal as a fault.
-            self._client.log.warning(
-                f"Could not check whether the document was cancelled: {error}", record=record_id
-            )
-            return False
+            what = "Could not check whether the document was cancelled"
+            raise RejectedError(f"{what}: {error}") from error
 
     def invoke(self, api: str, params: Json) -> Json:
         return self._client.invoke(api, params)

@@ -1,7 +1,7 @@
 """Prepares the writes of a batch: the checks, the `BeforeTargetInvoke` hooks, and `find`."""
 
-from syncline.base.errors import UnansweredHookWriteError
-from syncline.base.exactjson import JsonObject
+from syncline.base.errors import RejectedError, TransientError, UnansweredHookWriteError
+from syncline.base.exactjson import JsonObject, as_key
 from syncline.jobs import state_machine
 from syncline.jobs.model import Action, Sent
 from syncline.stages.deliver.batch import Batch
@@ -82,7 +82,21 @@ def _prepare(delivery: Delivery) -> PreparedWrite | None:
     assert job.action in (Action.CREATE, Action.UPDATE)
     if not _may_send(delivery) or (request := _run_hooks(delivery)) is None:
         return None
+    if name := _edited_naming_field(delivery, request):
+        delivery.fail(
+            f"{name} has changed, so the target would make a second document beside {job.receipt}. "
+            f"Change it back, or cancel that document and run `{delivery.command('resend')}`."
+        )
+        return None
     return _prepared(delivery, job.action, request, job.verify_at)
+
+
+def _edited_naming_field(delivery: Delivery, request: JsonObject) -> str | None:
+    job = delivery.job
+    if job.action is not Action.UPDATE or job.sent is None or job.resend_requested:
+        return None
+    sent, names = job.sent.request, delivery.target.naming_fields
+    return next((one for one in names if as_key(sent.get(one)) != as_key(request.get(one))), None)
 
 
 def _prepare_removal(delivery: Delivery) -> PreparedWrite | None:
@@ -136,7 +150,10 @@ def _is_outdated(delivery: Delivery) -> bool:
 def _is_cancelled(delivery: Delivery) -> bool:
     if (source := delivery.context.cancel_check) is None:
         return False
-    return any(source.is_cancelled(row.head.id, row.data) for row in delivery.rows)
+    try:
+        return any(source.is_cancelled(row.head.id, row.data) for row in delivery.rows)
+    except RejectedError as error:  # The job is not at fault, so it waits and uses no attempt.
+        raise TransientError(str(error)) from error
 
 
 def _run_hooks(delivery: Delivery) -> JsonObject | None:
