@@ -19,6 +19,7 @@ from syncline.config.templates import (
     variables_in,
 )
 from syncline.config.types import AnyText, Condition, Flag, Several, Spec, Text
+from syncline.connectors.http.presets import with_preset
 from syncline.templating.compiler import is_template
 from syncline.templating.directives import dotted
 
@@ -155,13 +156,7 @@ class HttpConnection(ApiConnection):
     def _with_preset(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
-        given = {key: value for key, value in data.items() if value is not None}
-        merged = {
-            key: cls.preset[key] | given[key]
-            for key in ("headers", "params", "query", "errors")
-            if key in cls.preset and isinstance(given.get(key), dict)
-        }
-        return data | cls.preset | given | merged
+        return with_preset(data, cls.preset, joined=("headers", "params", "query", "errors"))
 
     @property
     def account(self) -> str:

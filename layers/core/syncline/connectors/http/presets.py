@@ -41,11 +41,21 @@ class Preset(Spec):
     def _with_preset(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
-        given = {key: value for key, value in data.items() if value is not None}
-        preset = cls.preset(given)
-        joined = {
-            key: preset[key] | given[key]
-            for key in ("request", "batch")
-            if key in preset and isinstance(given.get(key), dict)
-        }
-        return data | preset | given | joined | {"api": preset.get("api", given.get("api"))}
+        preset = cls.preset(_given(data))
+        api = preset.get("api", data.get("api"))
+        return with_preset(data, preset, joined=("request", "batch")) | {"api": api}
+
+
+def with_preset(data: JsonObject, preset: JsonObject, joined: tuple[str, ...]) -> JsonObject:
+    """Fill in what `data` leaves empty. Under the `joined` keys, the entries of both count."""
+    given = _given(data)
+    both = {
+        key: preset[key] | given[key]
+        for key in joined
+        if key in preset and isinstance(given.get(key), dict)
+    }
+    return data | preset | given | both
+
+
+def _given(data: JsonObject) -> JsonObject:
+    return {key: value for key, value in data.items() if value is not None}
