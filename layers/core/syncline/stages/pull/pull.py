@@ -45,6 +45,7 @@ def _catch_up(run: Run, reader: Reader) -> None:
         _read(reader, _plan(reader))
     if state.loaded_at is None:
         reader.read_rows_at_start()
+        reader.context.report.faults += reader.pages.source.first_load_gaps()
     state.caught_up_at = began
     state.loaded_at = state.loaded_at or began
 
