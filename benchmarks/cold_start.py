@@ -34,7 +34,7 @@ def cold(repeats: int) -> Iterator[Figure]:
             folders = [str(CHECKOUT / "functions/pull"), str(layer / "python")]
             return float(timed([python, "-ISB", "-c", _RUN, *folders], {}, layer).output)
 
-        runs = [(seconds(moved), seconds(plain)) for _ in range(3 * repeats)]
+        runs = [(seconds(moved), seconds(plain)) for _ in range(5 * repeats)]
     ours, theirs = map(median, zip(*runs, strict=True))
     detail = f"{ours:.2f} s and {theirs:.2f} s"
     yield Figure("cold imports: CPU with / without .pyc", ours / theirs, "at most", 0.35, detail)

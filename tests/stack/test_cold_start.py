@@ -19,6 +19,11 @@ def test_a_tick_imports_nothing_heavy(deployed):
     assert not modules & {"pydantic", "jinja2", "requests", "boto3", "syncline.app"}
 
 
+def test_a_tick_of_pull_imports_nothing_about_jobs(deployed):
+    _, modules = from_the_checkout(deployed, "pull", sample("tick"))
+    assert not modules & {"syncline.jobs", "syncline.domain.alerts"}
+
+
 def test_the_read_api_imports_nothing_heavy(deployed):
     reply, modules = from_the_checkout(deployed, "api", sample("api-records"))
     assert reply["statusCode"] == 200
