@@ -220,16 +220,39 @@ def test_a_robot_hears_only_of_its_strategies_and_in_its_language(world, add_rob
     }
 
 
-def test_a_missing_code_is_told_in_chinese_after_an_hour(world, add_robot):
+def test_a_missing_code_is_told_in_chinese_at_once_and_only_once(world, add_robot):
     robot = add_robot(language="zh")
     world.write("layers/config/codes/depots.csv", "from,to\n")
     world.strategy("orders", orders(request={"no": NO, "depot": "{{ code('depots', '上海仓') }}"}))
     world.qiqiao.form("orders").add({"no": "SO-1"})
     world.run("orders")
     check(world)
+    assert "原因：对照表 codes/depots.csv 缺少编码\n涉及：上海仓\n单号：SO-1" in robot.messages[0]
+    check(world, 3600)
+    assert "".join(robot.messages).count("depots.csv") == 1
+
+
+def test_a_job_that_waits_for_a_record_is_told_after_an_hour(world, add_robot):
+    robot = add_robot()
+    world.strategy("customers", customers() | {"enabled": False})
+    buyer = "{{ lookup('customers', id='C-1').id }}"
+    waiting = orders(request={"no": NO, "buyer": buyer})
+    world.strategy("orders", waiting | {"depends_on": ["customers"], "enabled": False})
+    world.qiqiao.form("orders").add({"no": "SO-1"})
+    world.qiqiao.form("customers").add({"name": "another"})
+    world.stage("pull", "customers")
+    world.run("orders")
+    check(world)
     assert robot.messages == []
     check(world, 3600)
-    assert "原因：对照表 codes/depots.csv 缺少编码\n涉及：上海仓\n单号：SO-1" in robot.messages[0]
+    assert "[New] orders: 1 job(s) blocked" in robot.messages[0]
+
+
+def test_a_signature_stays_secret_when_the_robot_quotes_it(world, server, add_robot):
+    robot = add_robot()
+    signature = dingtalk_signature(robot.entry["secret"], int(world.clock.now() * 1000))
+    server.fail(body={"errcode": 310000, "errmsg": f"sign={signature} is late"})
+    assert "sign=*** is late" in ask(world, "alerts", test=True).rows[0]["error"]
 
 
 def test_pausing_a_strategy_that_is_behind_is_no_recovery(world, add_robot):

@@ -11,7 +11,7 @@ from urllib.parse import urlencode
 from syncline.base import exactjson
 from syncline.base.errors import LimitExceededError, SynclineError
 from syncline.base.exactjson import JsonObject, as_key, get_path
-from syncline.base.redaction import redact
+from syncline.base.redaction import redact, register_signature
 from syncline.config.alerts import RobotSpec
 from syncline.connectors.connection_pool import ConnectionPool, NoReply, Response
 from syncline.domain.alerts import Message
@@ -43,7 +43,9 @@ def feishu_signature(secret: str, seconds: int) -> str:
 
 
 def _signature(key: str, text: str) -> str:
-    return base64.b64encode(hmac.digest(key.encode(), text.encode(), "sha256")).decode()
+    signature = base64.b64encode(hmac.digest(key.encode(), text.encode(), "sha256")).decode()
+    register_signature(signature)  # It is good for an hour.
+    return signature
 
 
 def _wecom(robot: RobotSpec, message: Message, now: float) -> tuple[str, JsonObject]:

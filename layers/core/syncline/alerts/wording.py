@@ -63,7 +63,7 @@ _ENGLISH = Wording(
     problems={
         "failed jobs": Phrases("{count} job(s) failed", "Fix the cause, then run {command}"),
         "blocked jobs": Phrases(
-            "{count} job(s) blocked for over an hour",
+            "{count} job(s) blocked",
             "Supply what they wait for, and they go by themselves. To list them, run {command}",
         ),
         "unknown jobs": Phrases(
@@ -121,7 +121,7 @@ _CHINESE = Wording(
     problems={
         "failed jobs": Phrases("{count} 个任务失败", _ZH_FIX),
         "blocked jobs": Phrases(
-            "{count} 个任务已等待超过一小时", "补齐所缺的数据后会自动发送。查看清单：{command}"
+            "{count} 个任务因缺少数据而等待", "补齐所缺的数据后会自动发送。查看清单：{command}"
         ),
         "unknown jobs": Phrases(
             "{count} 个任务无法确定是否已写入目标系统",

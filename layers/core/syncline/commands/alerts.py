@@ -9,12 +9,12 @@ from syncline.base.errors import UsageError
 from syncline.base.redaction import redact
 from syncline.commands.backlog import EXAMPLES
 from syncline.commands.call import Call
-from syncline.commands.causes import CauseGroup, describe
+from syncline.commands.causes import CauseGroup, describe, group_by_cause
 from syncline.commands.health import KINDS, Concern, Health, check_health, failing_robots
 from syncline.commands.result import Result
 from syncline.commands.rows import AlertRow
 from syncline.domain.alerts import ALARM, ROBOT, Problem, RobotState
-from syncline.jobs.model import ACTIVE
+from syncline.jobs.model import ACTIVE, State
 from syncline.stages.run import Runtime
 
 _JOBS = "jobs"
@@ -78,6 +78,7 @@ class _Observer:
         self._unsettled: dict[str, set[str]] = {}
         urgent_first = sorted(health.concerns, key=lambda concern: KINDS.index(concern.kind))
         self._problems = [one for concern in urgent_first for one in self._problems_of(concern)]
+        self._problems += self._missing_codes()
 
     def update(self, robot: str, failing: dict[str, str], state: RobotState) -> None:
         began_at_ms, now = int(self._health.began_at * 1000), int(self._runtime.clock.now())
@@ -107,16 +108,30 @@ class _Observer:
 
     def _problems_of(self, concern: Concern) -> Iterator[Problem]:
         name, kind = concern.strategy, concern.kind
-        for group in concern.causes:
-            key, ids = _key(name, group.id), [slot.id for slot in group.slots[:EXAMPLES]]
-            self._groups[key] = group
-            yield Problem(key, kind, _JOBS, name, group.command, count=group.count, job_ids=ids)
+        yield from map(self._problem_of_jobs, concern.causes)
         _, verb, *arguments = concern.command.split()
         # A concern about one job is covered by that job's cause.
         if verb != _JOBS and not (verb == "retry" and len(arguments) > 1):
             text = concern.message.removesuffix(f" Run `{concern.command}`.")
             error = redact(self._last_error(name, verb) or "") if kind == "behind" else ""
             yield Problem(f"{name} {kind} {verb}", kind, verb, name, concern.command, text, error)
+
+    def _missing_codes(self) -> Iterator[Problem]:
+        """Only a person can add a code, so it is told before its jobs become a concern."""
+        store = self._runtime.store
+        for name, snapshot in self._health.snapshots.items():
+            blocked = (slot for slot in snapshot.open_jobs if slot.state is State.BLOCKED)
+            for group in group_by_cause(store, name, blocked):
+                if _key(name, group.id) not in self._groups:
+                    row = describe(store, group, 1)
+                    if row and row["table"]:
+                        yield self._problem_of_jobs(group)
+
+    def _problem_of_jobs(self, group: CauseGroup) -> Problem:
+        name, kind = group.strategy, group.state.value
+        key, ids = _key(name, group.id), [slot.id for slot in group.slots[:EXAMPLES]]
+        self._groups[key] = group
+        return Problem(key, kind, _JOBS, name, group.command, count=group.count, job_ids=ids)
 
     def _last_error(self, strategy: str, stage: str) -> str | None:
         if (snapshot := self._health.snapshots.get(strategy)) is None:
