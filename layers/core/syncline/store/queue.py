@@ -126,7 +126,7 @@ class Queue:
 
     def count_closed(self, state: State) -> int:
         where = JobItem.slot.startswith(f"~{state}#")
-        return sum(self._table.count(pk, where, by_slot=True) for pk in self.shards.partitions)
+        return self._table.count_slots(self.shards.partitions, where)
 
     def _slots(self, where: Condition, limit: int | None = None) -> Iterator[Slot]:
         for partition in self.shards.partitions:

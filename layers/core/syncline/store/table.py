@@ -125,6 +125,11 @@ class Table(Generic[M]):
         with self._errors():
             return sum(page["Count"] for page in pages)
 
+    def count_slots(self, partitions: Iterable[str], where: Condition) -> int:
+        """Count index entries in several partitions at once."""
+        count = partial(self.count, where=where, by_slot=True)
+        return sum(self._pool.map(count, partitions) if self._pool else map(count, partitions))
+
     def get_many(self, keys: Iterable[Key], only: Sequence[str] | None = None) -> dict[Key, M]:
         wanted = [_wire_key(key) for key in dict.fromkeys(keys)]
         options: dict[str, Any] = {"ConsistentRead": True}
