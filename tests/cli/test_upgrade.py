@@ -126,3 +126,14 @@ def test_the_version_is_printed(capsys):
     with pytest.raises(SystemExit, match="0"):
         run(["--version"], ManualClock())
     assert capsys.readouterr().out == f"syncline {__version__}\n"
+
+
+def test_check_asks_to_finish_an_upgrade_that_was_copied_by_hand(project, syncline):
+    (project / starter.MANIFEST).unlink(missing_ok=True)
+    for name in EARLIER:
+        (project / name).unlink()
+    write(project, starter.release_files())
+    assert "Run `syncline upgrade`" in syncline("check")[1]
+    assert syncline("upgrade")[0] == 0
+    assert "secrets*.json" in (project / ".gitignore").read_text()
+    assert "upgrade" not in syncline("check")[1]

@@ -29,6 +29,10 @@ _FIRST_MANIFEST = Path(__file__).with_name("release-0.1.0.lock")
 # People edit or delete these, and no deployment uses them, so their version stays.
 _SAMPLES = ("events/", "README.md")
 _FILES_SHOWN = 10
+_COPIED_BY_HAND = (
+    f"The project has no {MANIFEST}. Run `syncline upgrade`, which writes it, and makes "
+    ".gitignore keep secrets.json out of git."
+)
 
 
 @dataclass(frozen=True)
@@ -72,7 +76,8 @@ def upgrade_notice(project: Path) -> str | None:
     if all(
         name in plan.edited or name.startswith(_SAMPLES) for name in (*plan.write, *plan.remove)
     ):
-        return None
+        # The manual of release 0.1.0 has people copy the files by hand.
+        return None if (project / MANIFEST).exists() else _COPIED_BY_HAND
     return (
         f"The project's copy of syncline ({plan.release}) differs from the installed release "
         f"({syncline.__version__}). Run `syncline upgrade`."
