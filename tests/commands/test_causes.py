@@ -101,3 +101,19 @@ def test_the_health_check_counts_a_large_backlog_once(world, monkeypatch):
     assert check() == ([13, 1], 14)
     ask(world, "retry", "orders", cause=by_cause(world)[0]["id"])
     assert check() == ([1], 14)
+
+
+def test_jobs_that_are_being_retried_are_grouped_unless_they_are_too_many(world, monkeypatch):
+    world.strategy("orders", orders())
+    for n in range(2):
+        world.qiqiao.form("orders").add({"no": f"SO-{n}", "total": n})
+    world.shop.fail("POST", body={"code": 7, "msg": "库存不足"}, times=None)
+    world.run("orders")
+    (row,) = by_cause(world)
+    assert (row["state"], row["count"], row["cause"]) == ("retry", 2, "库存不足 (code 7)")
+    monkeypatch.setattr("syncline.commands.causes._MOST_RETRYING", 1)
+    result = ask(world, "jobs", "orders", by_cause=True)
+    assert result.rows == []
+    assert "2 job(s) are being retried" in result.message
+    assert by_cause(world, state="retry") == [row]
+    assert len(ask(world, "retry", "orders", cause=row["id"]).rows) == 2

@@ -257,3 +257,13 @@ def test_every_text_is_in_both_languages():
     for template in Path(texts.__file__).parent.glob("templates/*.html"):
         for section, key in re.findall(r"\bt\('(\w+)\.(\w+)'", template.read_text("utf-8")):
             assert key in texts.TEXTS[section], template
+
+
+def test_a_strategy_whose_jobs_are_being_retried_is_not_shown_as_healthy(console, world):
+    world.strategy("orders", orders())
+    world.qiqiao.form("orders").add({"no": "SO-1", "total": 1})
+    world.shop.fail("POST", body={"code": 7, "msg": "库存不足"})
+    ask(world, "run", "orders")
+    browser = console()
+    assert "Healthy" not in browser.text
+    assert "库存不足" in browser.click("See the problems").text

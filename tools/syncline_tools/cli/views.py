@@ -71,6 +71,7 @@ def _run_notes(row: rows.RunRow) -> Iterator[str]:
 def _status(row: rows.StatusRow) -> dict[str, str]:
     flags = [flag for flag in ("paused", "held", "throttled", "running") if row.get(flag)]
     flags += [concern["kind"] for concern in row["concerns"]]
+    flags += ["retrying"] * ("retry" in row["jobs"])
     flags += ["last run failed"] * bool(row["errors"]) + ["disabled"] * (not row["enabled"])
     tasks = {f"tasks {state}": count for state, count in row["tasks"].items()}
     return {

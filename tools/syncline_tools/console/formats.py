@@ -117,6 +117,7 @@ def _health(row: rows.StatusRow) -> str:
         "attention": row["concerns"],
         "paused": row["paused"],
         "failing": row["errors"],
+        "retrying": row["jobs"].get(State.RETRY),
         "blocked": row["jobs"].get(State.BLOCKED),
         "set_aside": row["set_aside"],
         "throttled": row["throttled"],
@@ -128,7 +129,7 @@ def _health(row: rows.StatusRow) -> str:
 
 def _has_problems(row: rows.StatusRow) -> bool:
     signs = (row["held"], row["concerns"], row["errors"], row["set_aside"])
-    return any(signs) or State.BLOCKED in row["jobs"]
+    return any(signs) or State.BLOCKED in row["jobs"] or State.RETRY in row["jobs"]
 
 
 def _jobs_in(strategies: Sequence[rows.StatusRow], states: Sequence[str]) -> int:

@@ -26,6 +26,7 @@ _CAUSES_ON_A_PAGE = 20
 _STEPS_ON_A_PAGE = 200
 _FIELD_SAMPLE = 1000
 _RUNS_KEPT = 500
+_WITH_A_CAUSE = {*STUCK, State.RETRY}
 
 
 @blueprint.get("/")
@@ -39,7 +40,7 @@ def problems() -> str:
     causes = {
         row["strategy"]: _causes(row["strategy"], _CAUSES_OF_EACH)
         for row in status.rows
-        if STUCK & row["jobs"].keys()
+        if _WITH_A_CAUSE & row["jobs"].keys()
     }
     return render_template("problems.html", outlines=known, status=status, causes=causes)
 
@@ -92,8 +93,8 @@ def icon() -> Response:
 @blueprint.get("/strategies/<name>")
 def strategy(name: str) -> str:
     one, status = outline(name), _status(name)
-    is_stuck = STUCK & status.rows[0]["jobs"].keys()
-    causes = _causes(name, _CAUSES_ON_A_PAGE, _after()) if is_stuck else None
+    has_causes = _WITH_A_CAUSE & status.rows[0]["jobs"].keys()
+    causes = _causes(name, _CAUSES_ON_A_PAGE, _after()) if has_causes else None
     return render_template("strategy.html", outline=one, status=status, causes=causes)
 
 

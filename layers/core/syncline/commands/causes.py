@@ -20,6 +20,7 @@ from syncline.store.store import Store
 
 _EXAMPLES = 20
 _READ_AT_A_TIME = 400
+_MOST_RETRYING = 2000  # Their slots hold no cause, so each of them must be read.
 _LONGEST_TEXT = 1000
 _LONGEST_VALUE = 100
 
@@ -109,20 +110,25 @@ def summary(row: CauseRow) -> str:
 
 
 def causes(call: Call, state: State | None, cause: str | None) -> Result[CauseRow]:
-    groups = [group for group in _groups(call, state) if cause in (None, group.id)]
+    every, left_out = _groups(call, state)
+    groups = [group for group in every if cause in (None, group.id)]
 
     def steps(done: int | None) -> Iterator[tuple[int, CauseRow | None]]:
         for at in range(done or 0, len(groups)):
             yield at + 1, describe(call.run.store, groups[at])
 
-    return page(call, steps)
+    result = page(call, steps)
+    if not left_out or call.position:
+        return result
+    command = f"syncline jobs {call.run.name} --by-cause --state retry"
+    return replace(result, message=f"{left_out} job(s) are being retried. See `{command}`.")
 
 
 def slots_with_cause(call: Call, cause: str, state: State | None = None) -> list[Slot]:
     """Raises `UsageError` if no job has this cause, unless earlier pages dealt with them all."""
-    groups = _groups(call, state)
-    if not any(group.id == cause for group in groups) and state is None:
-        groups = _groups(call, State.RETRY)
+    groups, left_out = _groups(call, state)
+    if left_out and not any(group.id == cause for group in groups):
+        groups, _ = _groups(call, State.RETRY)
     slots = [slot for group in groups if group.id == cause for slot in group.slots]
     if not slots and not call.position:
         raise UsageError(
@@ -158,7 +164,8 @@ def file_causes(store: Store, strategy: str, slots: Iterable[Slot], most: int = 
         jobs.put_if_unchanged(stored.job, stored)
 
 
-def _groups(call: Call, state: State | None) -> list[CauseGroup]:
+def _groups(call: Call, state: State | None) -> tuple[list[CauseGroup], int]:
+    """The groups, and the number of jobs being retried, if they were too many to include."""
     run = call.run
     run.require_target()
     if state not in (None, State.RETRY, *STUCK):
@@ -166,9 +173,11 @@ def _groups(call: Call, state: State | None) -> list[CauseGroup]:
             f"A job that is {state} has no cause. "
             "Leave out --state, or use failed, blocked, unknown, orphaned or retry."
         )
-    states = STUCK if state is None else {state}
-    slots = (slot for slot in run.store.queue(run.name).open() if slot.state in states)
-    return group_by_cause(run.store, run.name, slots)
+    slots = list(run.store.queue(run.name).open())
+    retrying = sum(slot.state is State.RETRY for slot in slots)
+    left_out = retrying if state is None and retrying > _MOST_RETRYING else 0
+    states = {state} if state else STUCK if left_out else {*STUCK, State.RETRY}
+    return group_by_cause(run.store, run.name, (s for s in slots if s.state in states)), left_out
 
 
 def _read(jobs: Jobs, ids: Sequence[str]) -> Iterator[Stored]:
