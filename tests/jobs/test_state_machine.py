@@ -107,6 +107,7 @@ DELIVERY_TABLE = [
     ("queued", event(machine.fail, "v1", "hook raised"), "failed"),
     ("queued", event(machine.fail, "an older plan", "hook raised"), "queued"),
     ("queued", event(machine.cancel), "skipped"),
+    ("queued", event(machine.begin_restore, SENT, "R1", SETTLE), "queued"),
     ("queued", event(machine.wait_for_claim, "claim A", "owned"), "retry"),
     ("queued", event(machine.fail_on_claim, "claim A", "owned"), "failed"),
     ("steps left", event(machine.record_finished), "done"),

@@ -147,6 +147,26 @@ def test_a_record_that_returns_gets_its_cancelled_bill_back_or_asks_for_a_person
         assert "Restore it in Kingdee" in job.error
 
 
+def test_a_bill_whose_restore_got_no_reply_is_cancelled_with_its_record_again(world):
+    settings = to_kingdee(on_delete={"api": "Cancel"})
+    settings["source"]["where"] = "{{ record.variables.note != 'void' }}"
+    world.strategy("orders", settings)
+    orders, bills = world.qiqiao.form("orders"), world.erp.form("SAL_OUTSTOCK")
+    order = orders.add({"no": "SO-1", "note": "first"})
+    world.run("orders")
+    orders.edit(order, {"note": "void"})
+    world.run("orders")
+    world.erp.fail(path=".ExcuteOperation.", drop=True)
+    orders.edit(order, {"note": "again"})
+    world.run("orders")
+    orders.edit(order, {"note": "void"})
+    world.run("orders")
+    world.erp.handle([c for c in world.erp.calls if ".ExcuteOperation." in c.path][-1])
+    assert bills.documents[0]["FCancelStatus"] == "A"  # The restore has landed late.
+    world.tick(300)
+    assert [bill["FCancelStatus"] for bill in bills.documents] == ["B"]
+
+
 @pytest.mark.parametrize("if_exists", ["adopt", "update"])
 def test_a_bill_that_a_person_cancelled_is_not_taken_for_a_delivery(world, if_exists):
     world.strategy("orders", to_kingdee(if_exists=if_exists, retry={"attempts": 1}))

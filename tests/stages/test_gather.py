@@ -7,6 +7,7 @@ import pytest
 from syncline.base.times import parse_time
 from syncline.domain.progress import GenerateState
 from syncline.stages.generate import inputs
+from syncline.store.groups import Groups
 from syncline_tools.aws.meter import Meter
 from tests.support import strategies
 from tests.support.forms import DAY
@@ -55,6 +56,24 @@ def test_rows_saved_on_either_side_of_a_pull_go_together(world, rows):
     minutes(world, 3)
     assert sent(world) == [[1, 2, 3]]
     assert [summary.stage for summary in world.tick()] == ["pull"]
+
+
+def test_a_row_that_returns_after_a_half_noted_delete_does_not_hold_its_document(
+    world, rows, monkeypatch
+):
+    first, second = add(rows, "A", 1, 2, at=world.clock.now() - 3600)
+    world.run("orders")
+    saved = rows.records[second]
+    rows.delete(second)
+    world.stage("reconcile", "orders")
+    with monkeypatch.context() as patch:
+        patch.setattr(Groups, "put_groups_of", lambda *_: 1 / 0)
+        assert world.stage("generate", "orders").outcome == "failed"
+    rows.add(saved.variables, id=second, at=saved.modified / 1000)
+    world.stage("reconcile", "orders")
+    rows.edit(first, {"qty": 3})
+    minutes(world, 4)
+    assert sent(world) == [[1, 2], [3, 2]]
 
 
 def test_rows_that_have_long_been_at_rest_go_at_once_and_unchecked(world, rows):

@@ -294,6 +294,28 @@ def test_a_batch_written_after_the_lease_ended_is_repaired_at_once(world, custom
     assert world.tick(1) == []
 
 
+def test_a_late_batch_that_turns_out_right_is_delivered(world, orders, monkeypatch):
+    world.strategy("orders", strategies.orders())
+    record_id = orders.add({"no": "A", "total": 1})
+    saved, write = copy.copy(orders.records[record_id]), Mirror.write
+
+    def freeze_then_write(*arguments):
+        monkeypatch.undo()
+        world.store.states.unlock("orders")
+        orders.edit(record_id, {"total": 2})
+        world.clock.advance(200)
+        world.run("orders")
+        write(*arguments)
+
+    monkeypatch.setattr(Mirror, "write", freeze_then_write)
+    assert world.stage("pull", "orders").outcome == "failed"
+    orders.delete(record_id)
+    orders.records[record_id] = saved  # The source is restored to what the frozen reader wrote.
+    world.tick(1)
+    world.tick(1)
+    assert [document["total"] for document in world.shop.documents()] == [1]
+
+
 def test_a_batch_written_after_the_lease_ended_is_not_delivered(world, orders, monkeypatch):
     record_id = orders.add({"no": "A", "total": 1})
     write = Mirror.write

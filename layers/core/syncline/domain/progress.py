@@ -116,6 +116,7 @@ class Control:
     halted: bool = False  # paused by syncline itself, not by a person
     scheduled_since: int | None = None  # when a tick first saw the strategy, or it was resumed
     reconcile_requested_at: int | None = None  # by a reader that wrote and then lost its lease
+    late_ids: list[str] | None = None  # what it wrote, and left for that reconcile to announce
     recheck_requests: int = 0  # rises when a command builds a job that waits for something
     receipts: int = 0  # the last entry of the receipt feed
     has_parts: bool = False  # it has jobs of `target.split`, which may have been removed since

@@ -355,6 +355,13 @@ def repeat_write(
     return postpone(_uncounted(job), now, job.error)
 
 
+def begin_restore(job: Job, now: float, sent: Sent, receipt: str, settle: float) -> Job:
+    """A cancelled document is about to be made live, so the job answers for it from now on."""
+    held = replace(sent, digest="")
+    job = replace(job, sent=held, receipt=receipt, maybe_removed=True, steps_left=True)
+    return _derive_state(expect_late_write(job, now, sent.digest, settle), now)
+
+
 def expect_late_write(job: Job, now: float, digest: str | None, settle: float) -> Job:
     """A write may still land. Until then, only the plan with this `digest` may be sent."""
     return replace(job, late_write_digest=digest, late_write_until=now + settle)

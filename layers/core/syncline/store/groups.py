@@ -41,6 +41,10 @@ class Groups:
         items = self._items(_ROWS, group)
         return {row: Member(*loads(item.text or "[]")) for row, item in items.items()}
 
+    def row(self, group: str, row: str) -> Member | None:
+        item = self._table.get(*self._key(_ROWS, group, row))
+        return Member(*loads(item.text or "[]")) if item else None
+
     def has_rows(self, group: str) -> bool:
         return bool(self._items(_ROWS, group, limit=1))
 

@@ -211,6 +211,9 @@ def _restore(delivery: Delivery, gate: SendGate, write: PreparedWrite, found: Ou
     if isinstance(delivery.target, SupportsRestore):
         gate.check_may_write()
         document = replace(delivery.document(write.sent.request), receipt=found.receipt)
+        assert found.receipt
+        # Saved first, so that `on_delete` still finds the document if the reply is lost.
+        delivery.apply(state_machine.begin_restore, write.sent, found.receipt, delivery.spec.settle)
         outcome = delivery.target.restore(document)
         delivery.record_call("restore", None, outcome)
         if outcome.verdict is Verdict.LOST:

@@ -69,7 +69,8 @@ class Gatherer:
             if entry > built_until:
                 member = Member(fingerprint_of(row), entry, self._changed_at(row, seen_at))
             # A note on a row is no change. But an earlier entry may have shown this entry's change.
-            if noted.get(row_id) == (group, member.fingerprint) and row_id not in self._changed:
+            is_same = noted.get(row_id) == (group, member.fingerprint)
+            if is_same and row_id not in self._changed and self._is_member(group, row_id, member):
                 continue
             self._changed.add(row_id)
             for earlier in self._earlier_groups(row_id, noted):
@@ -78,6 +79,11 @@ class Gatherer:
         mark_changed({group for (group, _), member in members.items() if member.fingerprint})
         self._groups.put_rows(members)
         self._groups.put_groups_of(groups_of)
+
+    def _is_member(self, group: str, row_id: str, member: Member) -> bool:
+        """A killed run may have stored another version of the row in its group, and no more."""
+        stored = self._groups.row(group, row_id)
+        return stored is not None and not stored.left and stored.fingerprint == member.fingerprint
 
     def _earlier_groups(self, row_id: str, noted: Mapping[str, tuple[str, str]]) -> list[str]:
         if row_id in noted:

@@ -8,6 +8,7 @@ from syncline.config.strategies import Strategy
 from syncline.connectors.base import Source
 from syncline.domain.due import SHORTEST_RECONCILE_TURN
 from syncline.domain.guards import too_many_deletes
+from syncline.domain.progress import Control, ReadState
 from syncline.domain.records import Record, RecordMeta
 from syncline.stages.pull.checkpoint import CUTS, Checkpoint
 from syncline.stages.pull.confirm import Confirmer
@@ -19,6 +20,7 @@ from syncline.stages.pull.session import reading
 from syncline.stages.pull.stored_ids import id_in_source
 from syncline.stages.pull.writer import Written
 from syncline.stages.run import HeldError, Run
+from syncline.store.mirror import Mirror
 from syncline.store.state import States
 
 _IDS_NAMED = 5
@@ -57,6 +59,7 @@ def reconcile(run: Run) -> None:
             checkpoint.findings.seconds += int(run.clock.now()) - began
             state.reconcile_seconds = checkpoint.findings.seconds
         state.held, state.reconcile_turn = None, 0
+        _announce_late_writes(states, run.name, state, run.mirror)
         if is_whole:
             state.loaded_at = state.loaded_at or began
             # No schedule repeats a backfill, and this has read all that a backfill would.
@@ -64,6 +67,20 @@ def reconcile(run: Run) -> None:
                 state.unproved.pop("backfill", None)
                 state.errors.pop("backfill", None)
         work.report_unconfirmed()
+
+
+def _announce_late_writes(states: States, name: str, state: ReadState, mirror: Mirror) -> None:
+    """Name what a frozen reader wrote. If that was right, no repair has announced it."""
+    control = states.progress(name).control
+    ids, requested_at = control.late_ids, control.reconcile_requested_at or 0
+
+    def forget(current: Control) -> None:
+        if (current.late_ids, current.reconcile_requested_at) == (ids, requested_at):
+            current.late_ids = None
+
+    if ids and requested_at <= (state.reconcile_began_at or 0):
+        state.journal = mirror.journal.append(ids)
+        states.control(name, forget)
 
 
 def _range_start(strategy: Strategy, source: Source, now: int) -> int:

@@ -39,7 +39,9 @@ def writing(run: Run) -> Iterator["Writer"]:
     states, writer = run.store.states, None
 
     def request_reconcile(control: Control) -> None:
+        assert writer
         control.reconcile_requested_at = int(run.clock.now())
+        control.late_ids = sorted({*(control.late_ids or ()), *writer.late_ids}) or None
 
     try:
         with states.lease(run.name, ReadState) as lease:
@@ -64,6 +66,7 @@ class Writer:
     ) -> None:
         self.lease = lease
         self.has_written = False
+        self.late_ids: list[str] = []  # written after the lease had ended, and not announced
         self.loaded_heads: dict[str, RecordMeta] | None = None  # all of them, once loaded
         self._excluded_count = 0  # unchanged records that `where` no longer lets in
         self._context, self._state, self._mirror = context, lease.state, mirror
@@ -215,6 +218,7 @@ class Writer:
         except LeaseLostError:
             journal = self._mirror.journal
             named = Counter(name for one in journal.after(self._state.journal) for name in one.ids)
+            self.late_ids = [name for name in written if named[name] > 1]
             if safe := [name for name in written if named[name] < 2]:
                 journal.append(safe)
             raise
