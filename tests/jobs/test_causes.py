@@ -110,6 +110,7 @@ def test_different_causes_stay_apart():
         ("订单SO-9第2行物料M001不存在 (code 7)", "订单…第…行物料…不存在 (code 7)", ("M001",)),
         ("SKU A-1: need 5, request id 9f", "SKU …: need …, request id …", ("A-1",)),
         ("客户“张三”已被禁用", "客户“…”已被禁用", ("张三",)),
+        ("金额¥1,200.50超出额度", "金额¥…超出额度", ("1,200.50",)),
         ("", "No reason was given.", ()),
     ],
 )
