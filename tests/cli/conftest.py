@@ -16,6 +16,12 @@ class Ran(NamedTuple):
         return [exactjson.loads(line) for line in self.out.splitlines()]
 
 
+@pytest.fixture(autouse=True)
+def no_terminal_width(monkeypatch):
+    """Tables fit COLUMNS, which a shell or a parallel test run may have set."""
+    monkeypatch.delenv("COLUMNS", raising=False)
+
+
 @pytest.fixture
 def syncline(world, capsys, monkeypatch):
     """The command line, in the world's project and with its clock."""

@@ -70,11 +70,11 @@ def test_a_method_of_the_flagship_edition_is_refused(api):
         name_of(api)
 
 
-def test_every_endpoint_is_the_same_source_on_both_routes_under_both_names(wms):
+def test_every_endpoint_is_the_same_source_through_qimen_under_both_names(wms):
     direct, qimen = connector_for(wms), connector_for(wms, qimen=wms.qimen)
     for name in [name for name in wms.rows if not name.startswith("his_")]:
         row = wms.add(name, DOCUMENTS.get(name, {}) | {"consign_time": wms.time()})
-        sources = [source_of(wms, one, api=method_of(name)) for one in (direct, qimen)]
+        sources = [source_of(wms, qimen, api=api) for api in (name, method_of(name))]
         for source in sources:
             assert rows_of(source, span=600, end=NOW + 300) == [row]
             assert source.identity == source_of(wms, direct, api=name).identity

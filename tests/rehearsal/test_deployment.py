@@ -66,7 +66,10 @@ def test_the_transformed_template_is_valid(project, tmp_path, region):
     routes = resources["ReadApi"]["Properties"]["Body"]["paths"].values()
     assert [route["get"]["security"] for route in routes] == [[{"AWS_IAM": []}]] * 3
     rules = [one["Properties"] for one in resources.values() if one["Type"] == "AWS::Events::Rule"]
-    assert [rule["State"] for rule in rules] == [{"Ref": "Schedule"}] * 5
+    schedules = [rule["State"] for rule in rules if "ScheduleExpression" in rule]
+    assert schedules == [{"Ref": "Schedule"}] * 5
+    patterns = [rule["EventPattern"]["source"] for rule in rules if "EventPattern" in rule]
+    assert patterns == [["aws.cloudwatch"]]
     assert region == "us-east-1" or "arn:aws:" not in result.read_text()
 
 
