@@ -77,6 +77,8 @@ class KingdeeBatches(Cancellations, Batches):
         return super().target() | {"batch": {"size": 5}, "then": ["submit", "audit"]}
 
     def other_problems(self):
+        # A deleted order's refused edit is never corrected. Its bill must end cancelled instead.
+        live = {order["no"] for order in self.orders.variables().values()}
         for bill in self.erp.form("SAL_OUTSTOCK").documents:
-            if bill.get("FCancelStatus") != "B" and bill["FDocumentStatus"] != "C":
+            if bill["FBillNo"] in live and bill["FDocumentStatus"] != "C":
                 yield f"the bill {bill['FBillNo']} is not audited"
